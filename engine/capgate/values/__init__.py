@@ -1,0 +1,1 @@
+"""Field types: their limits, their wire form and their schemas."""
