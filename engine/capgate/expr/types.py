@@ -48,8 +48,13 @@ TIMESTAMP = Type("timestamp")
 DURATION = Type("duration")
 NULL = Type("null", nullable=True)
 JSON = Type("json")
+TYPE = Type("type")
 DYN = Type("dyn")
 
 
 def list_of(element: Type) -> Type:
     return Type("list", element=element)
+
+
+def map_of(key: Type, element: Type) -> Type:
+    return Type("map", key=key, element=element)

@@ -1,0 +1,96 @@
+"""Closures for the comprehension macros. They run in a `Frame`, and pay for each turn."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from capgate.expr.cost import Frame, absorb, visiting
+from capgate.expr.errors import CostExceeded, EvaluationError
+from capgate.expr.kinds import from_key, kind_of
+from capgate.expr.lists import sort_by_keys
+from capgate.expr.logic import not_a_bool
+from capgate.expr.tree import Evaluate
+
+_STEPS_PER_SORTED_ITEM = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    macro: str
+    slot: int
+    source: Evaluate
+    body: Evaluate
+    steps: int
+    """The cost of one turn."""
+
+    def turns(self, frame: Frame) -> Iterator[Any]:
+        """Bind the variable to each item of a list, or each key of a map."""
+        items = self.source(frame)
+        kind = kind_of(items)
+        if kind not in ("list", "map"):
+            raise EvaluationError(f"`{self.macro}` cannot be applied to {kind}")
+        slot, steps = self.slot, self.steps
+        for item in items if kind == "list" else map(from_key, items):
+            frame.budget -= steps
+            if frame.budget < 0:
+                raise CostExceeded(self.macro)
+            frame[slot] = item
+            yield item
+
+
+def _quantify(decisive: bool, loop: Loop, frame: Frame) -> bool:
+    """`exists` if `decisive` is true, else `all`. They treat errors as `||` and `&&` do."""
+    body, neutral, failure = loop.body, not decisive, None
+    for _ in loop.turns(frame):
+        try:
+            value: object = body(frame)
+            if value is decisive:
+                return decisive
+            if value is not neutral:
+                raise not_a_bool(value)
+        except EvaluationError as error:
+            absorb(frame, error)
+            failure = failure or error
+    if failure is None:
+        return neutral
+    raise failure
+
+
+def _filter(loop: Loop, frame: Frame) -> list[Any]:
+    body, kept = loop.body, []
+    for item in loop.turns(frame):
+        value = body(frame)
+        if value is True:
+            kept.append(item)
+        elif value is not False:
+            raise not_a_bool(value)
+    return kept
+
+
+def _map(loop: Loop, frame: Frame) -> list[Any]:
+    results = [loop.body(frame) for _ in loop.turns(frame)]
+    frame.spend(visiting(results), loop.macro)
+    return results
+
+
+def _sort_by(loop: Loop, frame: Frame) -> list[Any]:
+    items, keys = [], []
+    for item in loop.turns(frame):
+        items.append(item)
+        keys.append(loop.body(frame))
+    frame.spend(len(keys) * _STEPS_PER_SORTED_ITEM + visiting(keys), loop.macro)
+    try:
+        return sort_by_keys(items, keys)
+    except (ArithmeticError, TypeError):
+        raise EvaluationError("`sortBy` cannot order its keys") from None
+
+
+MACROS: dict[str, Callable[[Loop, Frame], Any]] = {
+    "all": partial(_quantify, False),
+    "exists": partial(_quantify, True),
+    "exists_one": lambda loop, frame: len(_filter(loop, frame)) == 1,
+    "filter": _filter,
+    "map": _map,
+    "sortBy": _sort_by,
+}
