@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple, cast
 
 from capgate.expr import calls, logic
 from capgate.expr.cost import Frame, visiting
 from capgate.expr.errors import EvaluationError
-from capgate.expr.kinds import TypeValue, UInt, kind_of, make_map
+from capgate.expr.kinds import TypeValue, kind_of, make_map
 from capgate.expr.library import FUNCTIONS
 from capgate.expr.loops import MACROS, Loop
+from capgate.expr.numbers import as_int, as_uint, parse_decimal
 from capgate.expr.shapes import converter, in_microseconds
 from capgate.expr.tree import Evaluate, Tree, children, nodes
 from capgate.text import ticked
@@ -19,10 +19,10 @@ from capgate.text import ticked
 _VARIES = object()
 _STEPS_PER_LOOP = 12
 _LITERALS: dict[str, Callable[[Any], object]] = {
-    "const": lambda value: value,
-    "uint": UInt,
+    "const": lambda value: as_int(value) if isinstance(value, int) else value,
+    "uint": lambda digits: as_uint(int(digits)),
     "double": float,
-    "decimal": Decimal,
+    "decimal": parse_decimal,
     "bytes": bytes.fromhex,
     "type": TypeValue,
 }
@@ -42,7 +42,7 @@ def evaluator(tree: Tree) -> Evaluate:
     metered = any(node[0] == "loop" for node in every) or any(FUNCTIONS[n].loops for n in called & FUNCTIONS.keys())
     try:
         body = _build(tree, frozenset(), metered).run
-    except (ArithmeticError, RecursionError):
+    except (EvaluationError, RecursionError):
         raise ValueError("malformed expression tree") from None
     run: Evaluate = (lambda env: body(Frame(env))) if metered else body
     # Only these two can make a time that is finer than a microsecond.

@@ -17,7 +17,7 @@ _CONTAINERS = (list, tuple, dict)
 def equal(left: Any, right: Any) -> bool:
     if type(left) is type(right) and type(left) in _PLAIN:
         return left == right  # type: ignore[no-any-return]
-    if isinstance(left, _CONTAINERS) and isinstance(right, _CONTAINERS) and comparing(left) > BUDGET:
+    if equating(left, right) > BUDGET:
         raise CostExceeded("==")
     return _equal(left, right)
 
@@ -54,7 +54,7 @@ def in_map(key: object, entries: Mapping[object, object]) -> bool:
 def equating(left: object, right: object) -> int:
     """The steps of `==`."""
     if isinstance(left, _CONTAINERS):
-        return comparing(left) if isinstance(right, _CONTAINERS) else 0
+        return comparing(left) if isinstance(right, _CONTAINERS) and len(left) == len(right) else 0
     return len(left) // 256 if isinstance(left, (str, bytes)) else 0
 
 

@@ -89,8 +89,16 @@ def parse_bool(text: str) -> bool:
     return _BOOLS[text]
 
 
-@lru_cache(maxsize=256)
 def compiled_pattern(pattern: str) -> Any:
+    compiled = _compile(pattern)
+    if isinstance(compiled, str):
+        raise EvaluationError(f"the pattern is not valid RE2 ({compiled})")
+    return compiled
+
+
+@lru_cache(maxsize=256)
+def _compile(pattern: str) -> Any:
+    """The program, or why there is none. Failing is slow too, so a loop must not do it at each turn."""
     import re2
 
     options = re2.Options()
@@ -101,8 +109,7 @@ def compiled_pattern(pattern: str) -> Any:
         return re2.compile(pattern.encode(), options)
     except re2.error as error:
         # RE2 follows its reason with a colon and the offending text, which may be a run-time value.
-        reason = error.args[0].decode(errors="replace").partition(":")[0]
-        raise EvaluationError(f"the pattern is not valid RE2 ({reason})") from None
+        return error.args[0].decode(errors="replace").partition(":")[0]
 
 
 def matches(text: str, pattern: str) -> bool:

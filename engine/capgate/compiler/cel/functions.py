@@ -33,6 +33,8 @@ def apply(context: Context, node: Node, name: str, nodes: Sequence[Node], argume
     if name == "decimal" and len(arguments) == 1 and arguments[0].steer:
         # A literal keeps all its digits, where a detour through a double would not.
         arguments = [convert(arguments[0], DECIMAL) or arguments[0]]
+    if function.style == "operator" and len(arguments) == 2:
+        arguments = [_settled(*arguments), _settled(*reversed(arguments))]
     resolved = _resolve(function, candidates, arguments)
     if resolved is None:
         _report_no_overload(context, node, function, arguments)
@@ -53,6 +55,15 @@ def apply(context: Context, node: Node, name: str, nodes: Sequence[Node], argume
         return conform(value, target)
 
     return Typed(value.tree, result, steer)
+
+
+def _settled(operand: Typed, other: Typed) -> Typed:
+    """`[1, 0.5][i]` is `dyn`, but beside a decimal or a double its literals can all become that."""
+    if operand.type.kind == "dyn" and operand.steer and other.type.kind in ("decimal", "double"):
+        steered = operand.steer(Type(other.type.kind))
+        if steered and steered.tree[0] != "as":
+            return steered
+    return operand
 
 
 def _resolve(

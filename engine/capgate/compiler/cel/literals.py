@@ -48,7 +48,7 @@ def check_literal(context: Context, node: Literal) -> Typed:
 def _number(value: Typed, digits: str) -> Typed:
     def steer(target: Type) -> Typed | None:
         if target.kind == "decimal":
-            return Typed(["decimal", digits.removeprefix("-") if not digits.strip("-0.") else digits], DECIMAL)
+            return Typed(["decimal", digits], DECIMAL)
         if target.kind == "double" and (value.type is DOUBLE or float(digits) == int(digits)):
             return Typed(["double", digits], DOUBLE)
         return conform(value, target)

@@ -91,10 +91,13 @@ def _conditional(context: Context, node: Operation) -> Typed:
     return Typed(build(branches), INVALID)
 
 
-def _compare(context: Context, node: Operation, left: Type, right: Type) -> None:
+def _require_comparable(context: Context, node: Operation, left: Type, right: Type) -> None:
     if not comparable(left, right):
         context.mismatch(node, f"{shown(left)} cannot be compared with {shown(right)}", conversion_help(left, right))
-    elif _looks_inside(left, right):
+
+
+def _read_compared(context: Context, left: Type, right: Type) -> None:
+    if _looks_inside(left, right):
         context.read_whole(left)
         context.read_whole(right)
 
@@ -110,8 +113,9 @@ def _looks_inside(left: Type, right: Type) -> bool:
 def _equality(context: Context, node: Operation, left: Typed, right: Typed) -> Typed:
     check_choices(context, node.operands[0], right.type)
     check_choices(context, node.operands[1], left.type)
+    _read_compared(context, left.type, right.type)
     left, right = exact_beside(left, right.type), exact_beside(right, left.type)
-    _compare(context, node, left.type, right.type)
+    _require_comparable(context, node, left.type, right.type)
     return Typed(["call", node.operator, left.tree, right.tree], BOOL)
 
 
@@ -127,8 +131,9 @@ def _membership(context: Context, node: Operation, item: Typed, container: Typed
     check_choices(context, item_node, members(container.type))
     check_choices(context, container_node, list_of(item.type))
     check_key_choices(context, container_node, item.type)
+    _read_compared(context, item.type, members(container.type))
     item, container = exact_beside(item, members(container.type)), exact_beside(container, list_of(item.type))
-    _compare(context, node, item.type, members(container.type))
+    _require_comparable(context, node, item.type, members(container.type))
     return Typed(["call", "in", item.tree, container.tree], BOOL)
 
 

@@ -58,7 +58,8 @@ def conform(value: Typed, target: Type) -> Typed | None:
     shape = _shape(value.type, target)
     if shape == "dyn":
         return value
-    return Typed(["as", value.tree, shape], replace(target, nullable=value.type.nullable, choices=None))
+    nullable = value.type.nullable or value.type.kind == "dyn"
+    return Typed(["as", value.tree, shape], replace(target, nullable=nullable, choices=None))
 
 
 def _shape(source: Type, target: Type) -> object:
