@@ -1,0 +1,1 @@
+"""The immutable result of compiling a project, and its file format."""

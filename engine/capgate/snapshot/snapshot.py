@@ -1,0 +1,142 @@
+"""The snapshot and its file: one line of canonical JSON with a format number and a digest."""
+
+import hashlib
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from capgate.errors import CallError, ErrorCode, SetupError
+from capgate.snapshot import codec
+from capgate.snapshot.guardrails import RISK_OF_BEHAVIOR, violations
+from capgate.snapshot.model import Capability, Client, Guardrails, ObjectModel, User
+from capgate.text import ticked
+from capgate.values.canonical import JsonObject, canonical_json
+from capgate.values.fields import Stored
+
+FORMAT = 1
+
+_HEAD = b'{"content":'
+_TAIL = re.compile(rb',"digest":"sha256:([0-9a-f]{64})","format":(\d{1,9})\}\s*\Z')
+_REMEDY = "run `capgate compile` again"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content(Stored):
+    guardrails: Guardrails
+    objects: dict[str, ObjectModel]
+    capabilities: dict[str, Any]
+    """By `code@version`, as plain data: a large catalogue loads quickly because each is built on first use."""
+    clients: dict[str, Client]
+    roles: dict[str, tuple[str, ...]]
+    users: dict[str, User]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Snapshot:
+    """A compiled project. Make one with `compile_project` or `load_snapshot`."""
+
+    digest: str
+    content: Content
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """What the engine has derived from `content`. It never holds the result of a request."""
+
+    def __repr__(self) -> str:
+        return f"<Snapshot {self.digest}>"
+
+    def capability(self, code: str, version: str) -> Capability:
+        """A capability that has passed the guardrails."""
+        reference = f"{code}@{version}"
+        capability: Capability | None = self.memo.get(reference)
+        if capability is None:
+            capability = self.memo[reference] = self._admit(self.content.capabilities[reference])
+        return capability
+
+    def _admit(self, data: JsonObject) -> Capability:
+        if violation := next(violations(data, self.content.guardrails), None):
+            message = f"The capability breaks the guardrails: {violation.message}."
+            raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
+        try:
+            return codec.load(Capability, data)
+        except ValueError:
+            message = "The capability's definition is not one that this server can run."
+            raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails") from None
+
+    def written_objects(self) -> set[str]:
+        return {step.get("object") for data in self.content.capabilities.values() for step in data.get("steps", ())}
+
+    def to_bytes(self) -> bytes:
+        tail = f',"digest":"{self.digest}","format":{FORMAT}}}\n'
+        return _HEAD + _serialised(self.content) + tail.encode()
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Replace the file in one step, so that a server never reads half of it."""
+        write_atomically(Path(path), self.to_bytes())
+
+
+def _serialised(content: Content) -> bytes:
+    return canonical_json(codec.dump(content)).encode()
+
+
+def _digest(serialised: bytes) -> str:
+    return f"sha256:{hashlib.sha256(serialised).hexdigest()}"
+
+
+def seal(content: Content) -> Snapshot:
+    """Goes through the file's bytes, so that a compiled snapshot and a loaded one cannot behave differently."""
+    return _from_serialised(_serialised(content))
+
+
+def _from_serialised(serialised: bytes) -> Snapshot:
+    return Snapshot(_digest(serialised), codec.load(Content, json.loads(serialised)))
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    staged = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            staged.write_bytes(data)
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        raise SetupError(f"cannot write {path}: {error.strerror}") from None
+
+
+def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
+    """Read a snapshot file, and verify its format and digest."""
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise SetupError(f"cannot read the snapshot {path}: {error.strerror}; `capgate compile` writes it") from None
+    tail = _TAIL.search(data, max(0, len(data) - 200))
+    if not data.startswith(_HEAD) or tail is None:
+        raise SetupError(f"{path} is not a whole snapshot: it is empty, cut short or edited; {_REMEDY}")
+    if int(tail[2]) != FORMAT:
+        raise SetupError(f"{path} has snapshot format {int(tail[2])}, and this capgate reads format {FORMAT}")
+    serialised = data[len(_HEAD) : tail.start()]
+    if _digest(serialised) != f"sha256:{tail[1].decode()}":
+        raise SetupError(f"{path} does not match its digest: it was changed after it was compiled; {_REMEDY}")
+    try:
+        snapshot = _from_serialised(serialised)
+    except (ValueError, RecursionError):
+        raise SetupError(f"{path} does not hold what a snapshot holds; {_REMEDY}") from None
+    if problem := _inconsistency(snapshot.content):
+        raise SetupError(f"{path} cannot be served: {problem}; {_REMEDY}")
+    return snapshot
+
+
+def _inconsistency(content: Content) -> str | None:
+    for reference, data in content.capabilities.items():
+        if not isinstance(data, dict) or str(data.get("behavior")) not in RISK_OF_BEHAVIOR:
+            return f"{ticked(reference)} has no executor"
+        if str(data.get("object")) not in content.objects:
+            return f"{ticked(reference)} has no object"
+    for client in content.clients.values():
+        for code, grant in client.grants.items():
+            if f"{code}@{grant.version}" not in content.capabilities:
+                return f"{ticked(client.name)} is granted {ticked(code)}, which is missing"
+    return None

@@ -1,0 +1,62 @@
+"""The type of a field or parameter, with its limits."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, ClassVar, Literal
+
+TypeName = Literal[
+    "string", "boolean", "number", "integer", "bigint", "decimal",
+    "date", "timestamp", "uuid", "array", "object", "json",
+]  # fmt: skip
+
+NUMERIC_TYPES = frozenset({"number", "integer", "bigint", "decimal"})
+TIME_TYPES = frozenset({"date", "timestamp"})
+JSON_TYPES = frozenset({"array", "object", "json"})
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.rstrip("_").split("_")
+    return first + "".join(map(str.capitalize, rest))
+
+
+class Stored:
+    """Marks a dataclass that is written to JSON: with camelCase keys, and closed when it is read back."""
+
+    __pydantic_config__: ClassVar[Any] = {"alias_generator": camel_case, "extra": "forbid"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldType(Stored):
+    type: TypeName
+    description: str | None = None
+    nullable: bool = False
+    enum: tuple[Any, ...] | None = None
+    """In wire form."""
+    minimum: Decimal | None = None
+    maximum: Decimal | None = None
+    min_length: int | None = None
+    max_length: int | None = None
+    min_items: int | None = None
+    max_items: int | None = None
+    precision: int | None = None
+    scale: int | None = None
+    zone: str | None = None
+    items: "FieldType | None" = None
+    properties: dict[str, "FieldType"] = field(default_factory=dict)
+    required: tuple[str, ...] = ()
+
+    @property
+    def item_type(self) -> "FieldType":
+        return self.items or ANY_JSON
+
+    def shape(self) -> "FieldType":
+        """What kind of value this is, without prose, limits or nullability."""
+        return FieldType(
+            type=self.type,
+            zone=self.zone,
+            items=self.items and self.items.shape(),
+            properties={name: member.shape() for name, member in self.properties.items()},
+        )
+
+
+ANY_JSON = FieldType(type="json", nullable=True)
