@@ -1,0 +1,173 @@
+"""Planning an action. Expressions see the rows as they were before the first step."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from capgate.errors import CallError, ErrorCode, invalid_argument
+from capgate.expr import EvaluationError
+from capgate.plan.changes import Change, Plan
+from capgate.plan.context import Context
+from capgate.plan.queries import Reading, Row
+from capgate.plan.requirements import Facts, establish
+from capgate.plan.visibility import not_found, require_allowed, require_visible
+from capgate.policy.decision import evaluation_failed, truth
+from capgate.snapshot.model import ObjectModel, Step
+from capgate.text import counted, ticked
+from capgate.values.limits import accept
+from capgate.values.record_ids import Key
+from capgate.values.wire import EXACT, BadValue
+
+
+def plan_action(context: Context, prompted_at: datetime) -> Reading[Plan]:
+    facts = yield from establish(context, context.access.request_rules, prompted_at)
+    planner = _Planner(context, facts)
+    for index, step in enumerate(context.access.capability.steps):
+        try:
+            planner.add_step(index, step)
+        except EvaluationError as error:
+            raise evaluation_failed(f"steps/{index + 1}", error).error() from None
+    for name, rows in planner.targets.items():
+        yield from require_visible(context, context.model(name), list(rows.values()))
+    changes = tuple(planner.changes)
+    for change in changes:
+        _convert_values(change)
+    yield from _check_resulting_rows(context, changes)
+    return Plan(facts.record, changes, planner.main, _summary(context, facts))
+
+
+class _Planner:
+    def __init__(self, context: Context, facts: Facts) -> None:
+        self.context = context
+        self.facts = facts
+        self.changes: list[Change] = []
+        self.main: Change | None = None
+        self.targets: dict[str, dict[Key, Row]] = {}
+        """Looked-up rows that steps update. The record has passed its row policies already."""
+        self._updates: dict[tuple[str, Key], Change] = {}
+        self._named: dict[str, int] = {}
+        self._rows = Counter[str]()
+
+    def add_step(self, index: int, step: Step) -> None:
+        variables = self.facts.for_values
+        arguments = self.context.arguments
+        for _ in self._rounds(step):
+            copied = {name: arguments[name] for name in step.copy if name in arguments}
+            values = copied | step.set | {name: value.evaluate(variables) for name, value in step.compute.items()}
+            differences = {name: value.evaluate(variables) for name, value in step.add.items()}
+            links = {name: self._linked(source) for name, source in step.link.items()}
+            if step.type == "CREATE_RECORD":
+                change = self._append(step, None)
+                if step.name:
+                    self._named[step.name] = len(self.changes) - 1
+                if index == self.context.access.capability.main_step:
+                    self.main = change
+            elif values or differences or links:
+                change = self._update_of(step)
+            else:
+                continue
+            for name in (*values, *differences, *links):
+                if name in change.values or name in change.differences or name in change.links:
+                    message = f"This would write {ticked(name)} of one {ticked(step.object)} twice."
+                    raise CallError(ErrorCode.EXECUTION_FAILED, message, rule=f"steps/{index + 1}")
+            change.values |= values
+            change.differences |= differences
+            change.links |= links
+            change.copied.update(copied)
+            change.shown |= dict.fromkeys(step.show)
+
+    def _rounds(self, step: Step) -> Iterator[None]:
+        """Pauses once for each time that the step applies, with `item` and `index` set."""
+        _, conditions, values = self.facts
+        items = step.for_each.evaluate(values) if step.for_each else [None]
+        if items is None:
+            raise EvaluationError("`forEach` is null")
+        for index, item in enumerate(items):
+            for variables in (conditions, values):
+                variables["item"], variables["index"] = item, index
+            if step.when is None or truth(step.when.evaluate(conditions)):
+                yield
+
+    def _update_of(self, step: Step) -> Change:
+        record = self.facts.record
+        row = step.target.evaluate(self.facts.for_values) if step.target else record
+        if not isinstance(row, Row):
+            raise not_found(self.context.model(step.object), "target")
+        change = self._updates.get((step.object, row.key))
+        if change is None:
+            change = self._updates[step.object, row.key] = self._append(step, row)
+            if row is not record:
+                self.targets.setdefault(step.object, {})[row.key] = row
+        return change
+
+    def _append(self, step: Step, target: Row | None) -> Change:
+        self._rows[step.type] += 1
+        most = self.context.snapshot.content.guardrails.step_limits[step.type].max_rows
+        if self._rows[step.type] > most:
+            message = f"One action may write at most {counted(most, 'row')} with {step.type}. Ask for less at a time."
+            raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
+        self.changes.append(Change(self.context.model(step.object), target, step.returns))
+        return self.changes[-1]
+
+    def _linked(self, name: str) -> int:
+        if name not in self._named:
+            raise EvaluationError("the linked step was skipped")
+        return self._named[name]
+
+
+def _convert_values(change: Change) -> None:
+    """Give each value its field's type, and hold it to the field's limits."""
+    for name in (*change.values, *change.differences):
+        try:
+            value = change.values[name] if name in change.values else _sum(change, name)
+            change.values[name] = accept(change.model.fields[name].kind, value, trusted=True)
+        except BadValue as bad:
+            if name in change.copied:
+                raise invalid_argument(name, bad.about(name) + ".") from None
+            raise unstorable(change.model, name, bad) from None
+
+
+def _sum(change: Change, name: str) -> Any:
+    current, difference = change.old_value(name), change.differences[name]
+    if current is None or difference is None:
+        raise BadValue("cannot be added to, because it or the amount is null")
+    return EXACT.add(current, difference) if isinstance(current, Decimal) else current + difference
+
+
+def unstorable(model: ObjectModel, name: str, bad: BadValue) -> CallError:
+    message = f"The new value for {ticked(model.name)} does not fit: {bad.about(name)}."
+    return CallError(ErrorCode.CONSTRAINT_VIOLATION, message, field=name, rule="bounds")
+
+
+def _check_resulting_rows(context: Context, changes: tuple[Change, ...]) -> Reading[None]:
+    """Refuse now what is sure to be refused later, so that nobody is asked to accept it.
+
+    A policy that needs a generated value or a parent that does not exist yet waits for the rows as written, which are
+    checked against every policy before the commit.
+    """
+    created = {change.model.name for change in changes if change.target is None}
+    groups: dict[tuple[str, frozenset[str]], list[Row]] = {}
+    for change in changes:
+        if change.model.row_policies:
+            row = Row((change.target or {}) | change.values)
+            row.org = context.caller.org
+            groups.setdefault((change.model.name, frozenset(row.keys() - change.links)), []).append(row)
+    for (name, known), rows in groups.items():
+        model = context.model(name)
+        decidable = [
+            policy
+            for policy in model.row_policies
+            if known.issuperset(policy.fields) and not (policy.through and policy.through.object in created)
+        ]
+        yield from require_allowed(context, model, rows, decidable)
+
+
+def _summary(context: Context, facts: Facts) -> str | None:
+    expression = context.access.capability.summary
+    try:
+        summary: str | None = expression.evaluate(facts.for_values) if expression else None
+    except EvaluationError as error:
+        raise evaluation_failed("summary", error).error() from None
+    return summary

@@ -1,0 +1,56 @@
+"""An authorised call, and the variables that its expressions see."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NoReturn
+
+from capgate.expr import EvaluationError
+from capgate.policy.access import Access
+from capgate.policy.identity import Caller
+from capgate.snapshot.model import ObjectModel
+from capgate.snapshot.snapshot import Snapshot
+from capgate.values.record_ids import Key
+
+
+class Variables(dict[str, Any]):
+    """A `let` that failed is kept apart, and is an error only where it is used."""
+
+    __slots__ = ("failures",)
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        super().__init__(values)
+        self.failures: dict[str, EvaluationError] = {}
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise self.failures.get(name) or EvaluationError(f"`{name}` is not available")
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """A call whose caller, record ID and arguments have passed every check that needs no rows."""
+
+    snapshot: Snapshot
+    caller: Caller
+    access: Access
+    key: Key | None
+    arguments: dict[str, Any]
+    now: datetime
+
+    def variables(self, now: datetime | None = None) -> Variables:
+        return Variables(
+            {
+                "caller": self.caller.for_cel,
+                "capability": self.access.for_cel,
+                "args": self.arguments,
+                "now": now or self.now,
+            }
+        )
+
+    def model(self, name: str) -> ObjectModel:
+        return self.snapshot.content.objects[name]
+
+    def fields_of(self, model: ObjectModel) -> frozenset[str]:
+        """Every field of `model` that this call may need, so that no other column is ever read."""
+        capability = self.access.capability
+        of_record = capability.policy_fields if model is self.access.model else ()
+        return model.policy_fields.union(capability.uses.get(model.name, ()), of_record)

@@ -1,0 +1,80 @@
+"""What planning asks of a store, and what it gets back."""
+
+from collections.abc import Callable, Collection, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from capgate.plan.conditions import NEVER, Condition, all_of, one_of
+from capgate.snapshot.model import ObjectModel
+from capgate.values.record_ids import Key, format_record_id
+
+T = TypeVar("T")
+Position = Sequence[Any]
+"""Where a row stands in a query's order, in JSON values that mean something only to the store."""
+
+_LARGEST_BATCH = 2048
+
+
+class Row(dict[str, Any]):
+    """A row of the caller's tenant: typed values by field. A stored value that does not fit its type is absent."""
+
+    __slots__ = ("key", "org", "stored_key")
+
+    key: Key
+    org: str | None
+    stored_key: Key
+    """The key as the database spells it."""
+
+
+class Query(NamedTuple):
+    model: ObjectModel
+    fields: frozenset[str]
+    where: Condition
+    limit: int
+    order_by: tuple[str, ...] = ()
+    """Field names, with `-` before a descending one. The key always follows."""
+    after: Position | None = None
+    org: str | None = None
+    """A hint, like `where`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    rows: list[Row]
+    positions: list[Position]
+    resume_after: Position | None
+    """None once no more rows follow."""
+
+
+Reading = Generator[Query, Batch, T]
+"""A pure computation that pauses whenever it needs rows."""
+
+
+def select(query: Query, keep: Callable[[Row], bool]) -> Reading[list[Row]]:
+    """Up to `query.limit` rows that pass `keep`, which has the last word on what `query.where` hints at."""
+    wanted = query.limit
+    found: list[Row] = []
+    while query.where is not NEVER and len(found) < wanted:
+        batch = yield query
+        found += filter(keep, batch.rows)
+        if batch.resume_after is None:
+            break
+        query = query._replace(after=batch.resume_after, limit=grown(query.limit))
+    return found[:wanted]
+
+
+def grown(limit: int) -> int:
+    """The size of the next batch, after one that held too few wanted rows."""
+    return max(limit, min(limit * 4, _LARGEST_BATCH))
+
+
+def select_matching(
+    model: ObjectModel, fields: frozenset[str], names: Sequence[str], wanted: Collection[Key], limit: int
+) -> Reading[list[Row]]:
+    """The rows whose values for `names` are one of the `wanted` tuples, in a number of queries that does not grow."""
+    where = all_of(one_of(name, (values[index] for values in wanted)) for index, name in enumerate(names))
+    return select(Query(model, fields, where, limit), lambda row: tuple(map(row.get, names)) in wanted)
+
+
+def record_id_of(model: ObjectModel, row: Row) -> str:
+    return format_record_id(model.key_kinds, row.key)

@@ -1,0 +1,88 @@
+"""Row policies and the organisation boundary. A policy that cannot be evaluated hides the row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from capgate.errors import CallError, ErrorCode
+from capgate.expr import EvaluationError
+from capgate.plan.context import Context
+from capgate.plan.queries import Reading, Row, select_matching
+from capgate.policy.decision import truth
+from capgate.snapshot.model import ObjectModel, RowPolicy, Through
+from capgate.text import ticked
+
+
+def not_found(model: ObjectModel, rule: str) -> CallError:
+    """One answer for a row that is missing, someone else's, or hidden. Only the audit learns which."""
+    return CallError(ErrorCode.RECORD_NOT_FOUND, f"There is no such {ticked(model.name)} for you.", rule=rule)
+
+
+def read_record(context: Context) -> Reading[Row]:
+    """The row that `recordId` names."""
+    model = context.access.model
+    rows = yield from select_matching(model, context.fields_of(model), model.key, {context.key or ()}, limit=2)
+    if not rows:
+        raise not_found(model, "record")
+    yield from require_visible(context, model, rows)
+    if len(rows) > 1:
+        message = f"The key of {ticked(model.name)} matches more than one row, so it cannot name one."
+        raise CallError(ErrorCode.EXECUTION_FAILED, message, rule="key")
+    return rows[0]
+
+
+def require_visible(context: Context, model: ObjectModel, rows: Sequence[Row]) -> Reading[None]:
+    for rule in (yield from hiding_rules(context, model, rows)):
+        if rule is not None:
+            raise not_found(model, rule)
+
+
+def require_allowed(
+    context: Context, model: ObjectModel, rows: Sequence[Row], policies: Sequence[RowPolicy] | None = None
+) -> Reading[None]:
+    """Hold rows to their policies as an action would leave them."""
+    for rule in (yield from hiding_rules(context, model, rows, policies)):
+        if rule is not None:
+            message = next((policy.message for policy in model.row_policies if policy.name == rule), None)
+            default = f"That would leave a {ticked(model.name)} that is not yours to write."
+            raise CallError(ErrorCode.POLICY_DENIED, message or default, rule=rule)
+
+
+def hiding_rules(
+    context: Context, model: ObjectModel, rows: Sequence[Row], policies: Sequence[RowPolicy] | None = None
+) -> Reading[list[str | None]]:
+    """For each row, the rule that hides it from the caller, or None."""
+    org = context.caller.org
+    verdicts = ["org" if model.org_column and (org is None or row.org != org) else None for row in rows]
+    for policy in model.row_policies if policies is None else policies:
+        variables = context.variables()
+        need_parent = []
+        for index, row in enumerate(rows):
+            if verdicts[index] is not None:
+                continue
+            variables["record"] = row
+            try:
+                if policy.when is not None and not truth(policy.when.evaluate(variables)):
+                    continue
+                if policy.that is not None and not truth(policy.that.evaluate(variables)):
+                    verdicts[index] = policy.name
+                elif policy.through is not None:
+                    need_parent.append(index)
+            except EvaluationError:
+                verdicts[index] = policy.name
+        if policy.through is not None and need_parent:
+            links = {index: tuple(map(rows[index].get, policy.through.match)) for index in need_parent}
+            allowed = yield from _allowed_parents(context, policy.through, set(links.values()))
+            for index, link in links.items():
+                if link not in allowed:
+                    verdicts[index] = policy.name
+    return verdicts
+
+
+def _allowed_parents(context: Context, through: Through, links: set[tuple[Any, ...]]) -> Reading[set[tuple[Any, ...]]]:
+    model = context.model(through.object)
+    names = tuple(through.match.values())
+    wanted = {link for link in links if None not in link}
+    limit = len(wanted) + context.snapshot.content.guardrails.max_lookup_rows
+    parents = yield from select_matching(model, model.policy_fields.union(names), names, wanted, limit)
+    verdicts = yield from hiding_rules(context, model, parents)
+    return {tuple(map(parent.get, names)) for parent, rule in zip(parents, verdicts, strict=True) if rule is None}

@@ -1,0 +1,151 @@
+"""Who is calling: what a verified token says, joined with the snapshot and the revocations."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from capgate.errors import CallError, ErrorCode
+from capgate.policy.scopes import ALL_SCOPES, Operation, unrestricted_operations
+from capgate.snapshot.model import User
+from capgate.snapshot.snapshot import Snapshot
+from capgate.values.wire import from_wire
+
+ActorType = Literal["USER", "SERVICE"]
+RevocationKind = Literal["token", "client", "grant", "user", "role", "permission", "membership", "capability"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """A person delegating to a client or, without `user`, the client acting for itself."""
+
+    client: str
+    user: str | None = None
+    org: str | None = None
+    scopes: tuple[str, ...] = (ALL_SCOPES,)
+    profile: User | None = None
+    """The user's tenant, roles and so on, where they do not come from the snapshot's directory."""
+    token_id: str | None = None
+    """Set for everyone who came through a token, and so from outside the process."""
+    expires: datetime | None = None
+
+    @property
+    def actor_type(self) -> ActorType:
+        return "SERVICE" if self.user is None else "USER"
+
+    @property
+    def principal(self) -> list[str | None]:
+        """What two tokens of the same person and client have in common, known even once they are revoked."""
+        return [self.client, self.user, self.profile.tenant if self.profile else None, self.org]
+
+
+class Revocation(NamedTuple):
+    kind: RevocationKind
+    subject: str
+    name: str = ""
+    """The capability of a grant, or the role, permission or organisation that a user loses."""
+
+
+class Revocations:
+    """Everything that is switched off, as of one value of the database's revocation counter."""
+
+    def __init__(self, entries: Iterable[Revocation] = (), version: int = -1) -> None:
+        self.version = version
+        names: dict[tuple[str, str], set[str]] = {}
+        capabilities = set()
+        for kind, subject, name in entries:
+            names.setdefault((kind, subject), set()).add(name)
+            if kind == "capability":
+                capabilities.add(subject)
+        self._names = {key: frozenset(values) for key, values in names.items()}
+        self.capabilities = frozenset(capabilities)
+
+    def of(self, kind: RevocationKind, subject: str) -> frozenset[str]:
+        """The names revoked from `subject`; not empty if `subject` itself is revoked."""
+        return self._names.get((kind, subject), frozenset())
+
+
+NO_REVOCATIONS = Revocations()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    """An identity with the authority that it has right now. Make one with `resolve_caller`."""
+
+    user: str
+    actor_type: ActorType
+    client: str
+    service_user: str | None
+    tenant: str
+    org: str | None
+    roles: tuple[str, ...]
+    permissions: frozenset[str]
+    scopes: tuple[str, ...]
+    attributes: dict[str, Any]
+    tenant_is_served: bool
+    org_is_own: bool
+    operations: frozenset[Operation]
+    """What the scopes allow for every capability."""
+    revoked_codes: frozenset[str]
+    in_process: bool
+
+    @cached_property
+    def for_cel(self) -> dict[str, Any]:
+        return {
+            "user": self.user,
+            "actorType": self.actor_type,
+            "client": self.client,
+            "serviceUser": self.service_user,
+            "tenant": self.tenant,
+            "org": self.org,
+            "roles": self.roles,
+            "permissions": sorted(self.permissions),
+            "scopes": self.scopes,
+            "attributes": self.attributes,
+        }
+
+    @property
+    def principal(self) -> list[str | None]:
+        """What makes two requests come from the same caller, whichever token each carries."""
+        return [self.actor_type, self.user, self.client, self.tenant, self.org]
+
+
+def unauthenticated(rule: str) -> CallError:
+    return CallError(ErrorCode.UNAUTHENTICATED, "The token is missing, unknown, expired or revoked.", rule=rule)
+
+
+def resolve_caller(snapshot: Snapshot, identity: Identity, revocations: Revocations = NO_REVOCATIONS) -> Caller:
+    """Raises UNAUTHENTICATED if the token, client or user is unknown or revoked."""
+    content = snapshot.content
+    if identity.token_id and revocations.of("token", identity.token_id):
+        raise unauthenticated("token-revoked")
+    client = content.clients.get(identity.client)
+    if client is None or revocations.of("client", identity.client):
+        raise unauthenticated("client-revoked" if client else "client-unknown")
+    name = client.service_user if identity.user is None else identity.user
+    user = None if name is None else identity.profile or content.users.get(name)
+    if name is None or user is None or revocations.of("user", name):
+        raise unauthenticated("user-revoked" if user else "user-unknown")
+
+    roles = tuple(sorted(set(user.roles) - revocations.of("role", name)))
+    permissions = frozenset[str]().union(*(content.roles.get(role, ()) for role in roles))
+    org = user.orgs[0] if identity.org is None and len(user.orgs) == 1 else identity.org
+    attribute_kinds = content.guardrails.caller_attributes
+    return Caller(
+        user=name,
+        actor_type=identity.actor_type,
+        client=client.name,
+        service_user=client.service_user,
+        tenant=user.tenant,
+        org=org,
+        roles=roles,
+        permissions=permissions - revocations.of("permission", name),
+        scopes=identity.scopes,
+        attributes={key: from_wire(attribute_kinds[key], value) for key, value in user.attributes.items()},
+        tenant_is_served=user.tenant in client.tenants,
+        org_is_own=org is None or (org in user.orgs and org not in revocations.of("membership", name)),
+        operations=unrestricted_operations(identity.scopes),
+        revoked_codes=revocations.capabilities | revocations.of("grant", client.name),
+        in_process=identity.token_id is None,
+    )
