@@ -1,0 +1,140 @@
+"""Reading business rows: running a plan's queries, in a keyset order, within the caller's tenant."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from sqlalchemy import Integer, and_, bindparam, false, or_, select, true
+
+from capgate.plan.queries import Batch, Position, Query, Reading, Row
+from capgate.store import where
+from capgate.store.binding import BoundTable, Tables
+from capgate.store.database import Session, Sql, Statement
+from capgate.values.wire import BadValue
+
+T = TypeVar("T")
+
+_MOST_STATEMENTS_A_TABLE = 512
+
+
+class _SortTerm(NamedTuple):
+    expression: Sql
+    descending: bool
+    nullable: bool
+
+
+@dataclass(frozen=True)
+class _Select:
+    """A compiled query. Its columns are the fields, key first; then the tenant and organisation; then the position."""
+
+    statement: Statement
+    decoders: Sequence[tuple[str, Callable[[Any], Any]]]
+    position_starts: int
+
+
+async def run_reading(session: Session, tables: Tables, tenant: str, reading: Reading[T]) -> T:
+    """Give a pure computation the rows that it asks for, until it returns."""
+    try:
+        query = next(reading)
+        while True:
+            query = reading.send(await _fetch(session, tables, tenant, query))
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+
+
+async def _fetch(session: Session, tables: Tables, tenant: str, query: Query) -> Batch:
+    table = tables[query.model.name]
+    lowering = where.Lowering(tables, tenant, query.org)
+    shape = lowering.rows_of(table, query.where)
+    null_pattern = None if query.after is None else tuple(value is None for value in query.after)
+    lowering.values += (value for value in query.after or () if value is not None)
+
+    signature = (query.fields, shape, query.order_by, null_pattern)
+    prepared: _Select | None = table.statements.get(signature)
+    if prepared is None:
+        if len(table.statements) >= _MOST_STATEMENTS_A_TABLE:
+            table.statements.clear()
+        prepared = table.statements[signature] = _prepare(table, *signature)
+
+    stored = await session.fetch(prepared.statement, where.parameters(lowering.values) | {"capgate_rows": query.limit})
+    rows, positions = [], []
+    for values in stored:
+        if (row := _decode(table, prepared, values, tenant)) is not None:
+            rows.append(row)
+            positions.append(values[prepared.position_starts :])
+    resume_after: Position | None = stored[-1][prepared.position_starts :] if len(stored) == query.limit else None
+    return Batch(rows, positions, resume_after)
+
+
+def _decode(table: BoundTable, prepared: _Select, values: Sequence[Any], tenant: str) -> Row | None:
+    model = table.model
+    # Checked again here, because a collation may have matched `ACME` for `acme`.
+    if model.tenant_column and str(values[len(prepared.decoders)]) != tenant:
+        return None
+    row = Row()
+    for (name, decode), stored in zip(prepared.decoders, values, strict=False):
+        try:
+            row[name] = None if stored is None else decode(stored)
+        except BadValue:
+            continue
+    row.key = tuple(map(row.get, model.key))
+    row.stored_key = tuple(values[: len(model.key)])
+    org = values[prepared.position_starts - 1] if model.org_column else None
+    row.org = None if org is None else str(org)
+    return None if None in row.key else row
+
+
+def _prepare(
+    table: BoundTable,
+    fields: frozenset[str],
+    shape: where.Shape,
+    order_by: tuple[str, ...],
+    null_pattern: tuple[bool, ...] | None,
+) -> _Select:
+    model = table.model
+    names = [*model.key, *sorted(fields.difference(model.key))]
+    owners = [table.clause.c[name] for name in (model.tenant_column, model.org_column) if name]
+    terms = list(_sort_terms(table, order_by))
+    values = where.placeholders()
+    conditions = [where.build(shape, table, table.clause, values)]
+    if null_pattern is not None:
+        conditions.append(_after(terms, [None if is_null else next(values) for is_null in null_pattern]))
+    columns = [*map(table.sql, names), *owners, *(term.expression for term in terms)]
+    query = (
+        select(*(column.label(f"c{index}") for index, column in enumerate(columns)))
+        .where(*conditions)
+        .order_by(*(term.expression.desc() if term.descending else term.expression for term in terms))
+        .limit(bindparam("capgate_rows", None, type_=Integer))
+    )
+    decoders = [(name, table.columns[name].decode) for name in names]
+    return _Select(Statement(query), decoders, len(names) + len(owners))
+
+
+def _sort_terms(table: BoundTable, order_by: tuple[str, ...]) -> Iterator[_SortTerm]:
+    model = table.model
+    directions = {name.removeprefix("-"): name.startswith("-") for name in order_by}
+    for name in dict.fromkeys([*directions, *model.key]):
+        column = table.sql(name)
+        for sort_key in table.columns[name].sort_keys:
+            expression = sort_key(column)
+            nullable = expression is not column or table.info.may_be_null(model.fields[name].column)
+            yield _SortTerm(expression, directions.get(name, False), nullable)
+
+
+def _after(terms: Sequence[_SortTerm], position: Sequence[Sql | None]) -> Sql:
+    """The rows that follow `position`, where null sorts before every value."""
+    follows: Sql = false()
+    for (expression, descending, nullable), value in reversed(list(zip(terms, position, strict=True))):
+        at_or_past: Sql
+        past: Sql
+        if value is None:
+            at_or_past, past = (expression.is_(None), false()) if descending else (true(), expression.is_not(None))
+        elif descending:
+            nulls = expression.is_(None) if nullable else false()
+            at_or_past, past = or_(expression <= value, nulls), or_(expression < value, nulls)
+        else:
+            at_or_past, past = expression >= value, expression > value
+        # The first half is what lets an index start at the position.
+        follows = and_(at_or_past, or_(past, follows))
+    return follows

@@ -1,0 +1,46 @@
+"""The kill switch. Every change bumps a counter, and every request reads that counter."""
+
+from datetime import datetime
+
+from sqlalchemy import delete, select, update
+
+from capgate.policy.identity import Revocation, Revocations
+from capgate.store import own_tables as own
+from capgate.store.database import Session, Statement
+from capgate.values.times import format_instant
+
+_columns = own.revocations.c
+_same = [_columns[name] == own.value(name) for name in Revocation._fields]
+_COUNTER = Statement(select(own.state.c.revocation_counter))
+_BUMP = Statement(update(own.state).values(revocation_counter=own.state.c.revocation_counter + 1))
+_ALL = Statement(select(own.revocations).order_by(_columns.revoked_at))
+_FIND = Statement(select(_columns.kind).where(*_same))
+_INSERT = Statement(own.insert_into(own.revocations))
+_DELETE = Statement(delete(own.revocations).where(*_same))
+
+
+async def current(session: Session, known: Revocations) -> Revocations:
+    """`known` itself, if nothing has changed since it was read."""
+    # The counter is read first, so the entries are never older than the version that they are kept under.
+    [(version,)] = await session.fetch(_COUNTER, {})
+    return known if version == known.version else Revocations(await entries(session), version)
+
+
+async def entries(session: Session) -> dict[Revocation, str]:
+    """Each with the time when it was made."""
+    return {Revocation(kind, subject, name): at for kind, subject, name, at in await session.fetch(_ALL, {})}
+
+
+async def revoke(session: Session, revocation: Revocation, now: datetime) -> bool:
+    """Returns whether it was not revoked already."""
+    await session.execute(_BUMP, {})
+    if await session.fetch(_FIND, revocation._asdict()):
+        return False
+    await session.execute(_INSERT, revocation._asdict() | {"revoked_at": format_instant(now)})
+    return True
+
+
+async def restore(session: Session, revocation: Revocation) -> bool:
+    """Returns whether it was revoked."""
+    await session.execute(_BUMP, {})
+    return await session.execute(_DELETE, revocation._asdict()) > 0

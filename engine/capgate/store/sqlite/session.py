@@ -1,0 +1,131 @@
+"""Running work on one `sqlite3` connection, on the calling thread."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import text
+from sqlalchemy.dialects import sqlite
+
+from capgate.store.database import (
+    CommitUncertain,
+    ConstraintError,
+    DatabaseError,
+    DuplicateError,
+    Parameters,
+    Session,
+    Statement,
+    TableInfo,
+    Work,
+)
+from capgate.store.sqlite.tables import SqliteTable
+
+T = TypeVar("T")
+
+_DIALECT = sqlite.dialect(paramstyle="named")
+_CONSTRAINTS = {
+    "SQLITE_CONSTRAINT_FOREIGNKEY": "a foreign key",
+    "SQLITE_CONSTRAINT_NOTNULL": "a not-null constraint",
+    "SQLITE_CONSTRAINT_CHECK": "a check constraint",
+    "SQLITE_CONSTRAINT_TRIGGER": "a trigger",
+    "SQLITE_CONSTRAINT_DATATYPE": "a column's type",
+    "SQLITE_MISMATCH": "a column's type",
+    "SQLITE_TOOBIG": "a size limit",
+}
+_DUPLICATES = ("SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYKEY", "SQLITE_CONSTRAINT_ROWID")
+_DEFINITION = Statement(
+    text("SELECT type, sql FROM sqlite_master WHERE name = :name COLLATE NOCASE AND type <> 'index'")
+)
+_COLUMNS = Statement(text('SELECT name, type, "notnull" OR pk FROM pragma_table_xinfo(:name)'))
+
+
+def translated(error: sqlite3.Error) -> DatabaseError:
+    name = getattr(error, "sqlite_errorname", type(error).__name__)
+    if name in _DUPLICATES:
+        return DuplicateError("a unique constraint")
+    if name in _CONSTRAINTS or isinstance(error, sqlite3.IntegrityError):
+        return ConstraintError(_CONSTRAINTS.get(name, "a constraint"))
+    return DatabaseError(f"the database failed with {name}")
+
+
+class _Session:
+    """Its methods never suspend, so the work that awaits them runs to its end in one step."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
+        sql, constants = _compiled(statement)
+        try:
+            return self._connection.execute(sql, {**constants, **parameters}).fetchall()
+        except sqlite3.Error as error:
+            raise translated(error) from None
+
+    async def execute(self, statement: Statement, parameters: Parameters) -> int:
+        sql, constants = _compiled(statement)
+        try:
+            return self._connection.execute(sql, {**constants, **parameters}).rowcount
+        except sqlite3.Error as error:
+            raise translated(error) from None
+
+    async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None:
+        for each in parameters:
+            await self.execute(statement, each)
+
+
+def _compiled(statement: Statement) -> tuple[str, dict[str, Any]]:
+    compiled: tuple[str, dict[str, Any]] | None = statement.compiled.get("sqlite")
+    if compiled is None:
+        result = statement.clause.compile(dialect=_DIALECT)
+        constants = {name: value for name, value in result.params.items() if value is not None}
+        compiled = statement.compiled["sqlite"] = str(result), constants
+    return compiled
+
+
+def run_work(connection: sqlite3.Connection, work: Work[T]) -> T:
+    running = work(_Session(connection)).__await__()
+    try:
+        next(running)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    running.close()
+    raise RuntimeError("database work awaited something other than its session")
+
+
+def run_transaction(connection: sqlite3.Connection, begin: str, work: Work[T]) -> T:
+    try:
+        try:
+            connection.execute(begin)
+            result = run_work(connection, work)
+            _commit(connection)
+            return result
+        finally:
+            connection.rollback()
+    except sqlite3.Error as error:
+        raise translated(error) from None
+
+
+def _commit(connection: sqlite3.Connection) -> None:
+    try:
+        connection.execute("COMMIT")
+    except sqlite3.IntegrityError:
+        raise  # A deferred foreign key: certainly not committed.
+    except sqlite3.Error as error:
+        raise CommitUncertain(str(translated(error))) from None
+
+
+def prepare(connection: sqlite3.Connection) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.create_function("capgate_casefold", 1, _casefold, deterministic=True)
+
+
+def _casefold(stored: bytes | None) -> str | None:
+    return None if stored is None else stored.decode(errors="replace").casefold()
+
+
+async def describe_table(table: str, session: Session) -> TableInfo | None:
+    for kind, definition in await session.fetch(_DEFINITION, {"name": table}):
+        if kind != "trigger":
+            return SqliteTable(kind, definition, await session.fetch(_COLUMNS, {"name": table}))
+    return None

@@ -1,0 +1,61 @@
+"""A SQLite table's declared types, and what they mean for a field."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from capgate.store.database import Column
+from capgate.store.sqlite.columns import Declared, column_for
+from capgate.text import ticked
+from capgate.values.fields import JSON_TYPES, TIME_TYPES, FieldType
+
+_DIGITS = re.compile(r"(?:NUMERIC|DECIMAL|NUMBER)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)")
+_RESOLVES_CONFLICTS = re.compile(r"\bON\s+CONFLICT\b", re.IGNORECASE)
+
+
+def _folded(name: str) -> bytes:
+    return name.encode().lower()  # SQLite ignores the case of ASCII letters only.
+
+
+class SqliteTable:
+    def __init__(self, kind: str, definition: str, columns: Iterable[Sequence[Any]]) -> None:
+        self.columns: list[str] = []
+        self._declared: dict[bytes, Declared] = {}
+        self._not_null = set()
+        for name, declared, not_null in columns:
+            self.columns.append(name)
+            self._declared[_folded(name)] = Declared(declared.upper())
+            if not_null:
+                self._not_null.add(_folded(name))
+        self.write_problem = None
+        if kind == "view":
+            self.write_problem = "it is a view, where a write cannot be seen to match exactly one row"
+        elif definition.upper().startswith("CREATE VIRTUAL"):
+            self.write_problem = "it is a virtual table, which may not have transactions"
+        # REPLACE would delete someone else's row. Only then, because OR ABORT also overrides the table's triggers.
+        self.write_prefix = ["OR ABORT"] if _RESOLVES_CONFLICTS.search(definition) else []
+
+    def column(self, name: str, kind: FieldType) -> Column | None:
+        declared = self._declared.get(_folded(name))
+        return column_for(kind, declared) if declared else None
+
+    def may_be_null(self, name: str) -> bool:
+        return _folded(name) not in self._not_null
+
+    def column_problem(self, name: str, kind: FieldType) -> str | None:
+        declared = self._declared[_folded(name)]
+        is_ = f"it is {ticked(declared.name)}"
+        if kind.type in TIME_TYPES | JSON_TYPES | {"uuid"} and declared.affinity in ("INTEGER", "REAL"):
+            return f"{is_}, and a {ticked(kind.type)} is stored as text"
+        if kind.type == "timestamp" and declared.name == "DATE":
+            return f"{is_}, which has no time of day"
+        if kind.type == "number" and declared.affinity == "TEXT":
+            return f"{is_}, which keeps only 15 digits of a number"
+        if kind.type == "decimal":
+            if declared.affinity == "INTEGER" and kind.scale != 0:
+                return f"{is_}, which has no decimal places"
+            if digits := _DIGITS.match(declared.name):
+                precision, scale = int(digits[1]), int(digits[2] or 0)
+                if (kind.scale or 0) > scale or (kind.precision or 0) - (kind.scale or 0) > precision - scale:
+                    return f"{is_}, which is less precise than the field"
+        return None
