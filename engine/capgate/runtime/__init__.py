@@ -1,0 +1,1 @@
+"""Running calls. `gateway.py` is the way in from Python, and `service.py` from a server."""

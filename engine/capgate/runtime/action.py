@@ -1,0 +1,63 @@
+"""An invoke whose caller may run the action, with what identifies it across tries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from capgate.errors import invalid_argument
+from capgate.plan.actions import plan_action
+from capgate.plan.changes import Plan
+from capgate.plan.context import Context
+from capgate.policy.access import Access
+from capgate.policy.arguments import check_arguments
+from capgate.runtime import inputs
+from capgate.runtime.call import Call, Payload
+from capgate.store.database import Session
+from capgate.store.writing import encode
+from capgate.values.canonical import sha256_hex
+from capgate.values.record_ids import Key
+from capgate.values.wire import canonical
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    call: Call
+    access: Access
+    key: Key | None
+    idempotency_key: str
+    version: str | None
+    raw_arguments: Mapping[str, Any]
+    call_key: str
+    """The idempotency key within its tenant, object, record and action."""
+
+    def check_input(self) -> Context:
+        granted = self.access.capability.version
+        if self.version not in (None, granted):
+            raise invalid_argument("version", f"The granted version is {granted}. Send that, or leave `version` out.")
+        return self.call.context(self.access, self.key, check_arguments(self.access, self.raw_arguments))
+
+    def fingerprint(self, typed_arguments: Mapping[str, Any]) -> str:
+        """Tells this request by this caller from any other with the same `call_key`."""
+        return self.call.sealer.fingerprint([self.call_key, self.call.caller.principal, canonical(typed_arguments)])
+
+    async def plan(self, session: Session, context: Context, prompted_at: datetime) -> Plan:
+        plan = await self.call.run(session, plan_action(context, prompted_at))
+        for change in plan.changes:
+            encode(self.call.catalog.tables[change.model.name], change.values)
+        return plan
+
+    def digest(self, plan: Plan) -> str:
+        return sha256_hex([self.call_key, self.call.caller.principal, self.access.capability.version, plan.essence()])
+
+
+def authorise_action(call: Call, payload: Payload) -> Action:
+    access = call.authorise("invoke", inputs.capability_code(payload))
+    inputs.refuse_unknown(payload, ("capabilityCode", "version", "recordId", "idempotencyKey", "arguments"))
+    key = call.record_key(access, payload.get("recordId"))
+    idempotency_key = inputs.idempotency_key(payload)
+    action_name = access.capability.code.rpartition(".")[2]
+    # Not keyed, so that a new secret can never make a used key look unused.
+    call_key = sha256_hex([call.caller.tenant, access.model.name, canonical(key), action_name, idempotency_key])
+    version = inputs.optional_text(payload, "version", 64)
+    return Action(call, access, key, idempotency_key, version, inputs.arguments(payload), call_key)

@@ -1,0 +1,26 @@
+"""A snapshot made ready to serve on one database. A request takes one catalog and never sees another."""
+
+from dataclasses import dataclass
+
+from capgate.errors import SetupError
+from capgate.runtime.callers import Callers
+from capgate.snapshot.snapshot import Snapshot
+from capgate.store.binding import Tables, bind
+from capgate.store.database import Database
+from capgate.text import ticked
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    snapshot: Snapshot
+    tables: Tables
+    callers: Callers
+
+
+async def open_catalog(snapshot: Snapshot, database: Database) -> Catalog:
+    """Raises SetupError, with every difference, if the tables do not fit the Objects."""
+    tables, drift = await bind(database, snapshot.content.objects, snapshot.written_objects())
+    if drift:
+        lines = [f"  {ticked(each.object)}: {each.message}{f'; {each.help}' if each.help else ''}" for each in drift]
+        raise SetupError("\n".join(["the database does not fit the snapshot:", *lines]))
+    return Catalog(snapshot, tables, Callers(snapshot))

@@ -1,0 +1,148 @@
+"""An invoke, in its nine steps. `Service` does step 1; step 6, asking the person, falls between the two functions.
+
+Invariants:
+- Nothing is written without a ticket that was sealed for this caller and this request, and accepted in time.
+- No transaction, lock or connection is held between `propose` and `answer`.
+- The write, its receipt, the execution log and the audit outcome commit together, or not at all.
+- Before any refusal from steps 5 to 9 the receipt is looked for again: a twin of the call may have just committed.
+"""
+
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import TypeVar
+
+from capgate.errors import CallError, ErrorCode
+from capgate.plan.context import Context
+from capgate.plan.prompt import fingerprint, render_prompt
+from capgate.runtime.action import Action, authorise_action
+from capgate.runtime.apply import apply_plan
+from capgate.runtime.call import Call, Payload
+from capgate.runtime.replay import new_receipt, stored_result
+from capgate.runtime.tickets import Ticket, seal_ticket
+from capgate.store import receipts
+from capgate.store.audit import SUCCESS
+from capgate.store.database import CommitUncertain, ConstraintError, DatabaseError, Session
+from capgate.values.canonical import JsonObject
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """What a person is asked to accept."""
+
+    text: str
+    fingerprint: str
+    deadline: datetime
+    state: str
+    """Sealed; it must come back with the answer."""
+
+
+async def propose(call: Call, payload: Payload, *, can_confirm: bool) -> JsonObject | Prompt:
+    action = authorise_action(call, payload)  # 2. The grant, and the checks on the caller.
+    if result := await _replay(action):  # 3. An earlier try's receipt.
+        return result
+    context = action.check_input()  # 4. The field intersection, the schema and the types.
+    return await _unless_done_meanwhile(action, _prompt(action, context, payload, can_confirm))
+
+
+async def _prompt(action: Action, context: Context, payload: Payload, can_confirm: bool) -> Prompt:
+    call = action.call
+    plan = await call.database.read(lambda session: action.plan(session, context, call.now))  # 5. Rows, rules, plan.
+    if not can_confirm:
+        message = "A person must confirm this action, and this client cannot show a form (MCP elicitation)."
+        raise CallError(ErrorCode.CONFIRMATION_REQUIRED, message, rule="confirmation")
+    short = fingerprint(context, call.trail.entry.record_id, action.idempotency_key)
+    text = render_prompt(context, plan, short)
+    deadline = call.now + timedelta(seconds=context.snapshot.content.guardrails.confirm_within_seconds)
+    row = await call.trail.await_answer(action.call_key, deadline)
+    return Prompt(
+        text, short, deadline, seal_ticket(call, payload, Ticket(row, call.now, deadline, action.digest(plan)))
+    )
+
+
+async def answer(call: Call, payload: Payload, *, ticket: Ticket | None, accepted: bool | None) -> JsonObject:
+    """`accepted` is None if no answer came."""
+    action = authorise_action(call, payload)  # 7. Steps 1 to 4 again, on the current snapshot and revocations.
+    if result := await _replay(action):
+        return result
+    context = action.check_input()
+    return await _unless_done_meanwhile(action, _execute(action, context, ticket, accepted))
+
+
+async def _execute(action: Action, context: Context, ticket: Ticket | None, accepted: bool | None) -> JsonObject:
+    call = action.call
+    if ticket is None or accepted is None or call.now >= ticket.deadline:
+        raise _expired()
+    if not accepted:
+        message = "The person did not accept, and nothing was written. Do not retry unless they ask you to."
+        raise CallError(ErrorCode.CONFIRMATION_DECLINED, message, rule="confirmation")
+    if not await call.trail.begin_execution(action.call_key, call.now):  # 8. Use up the prompt; the pending row.
+        raise _expired()
+    try:
+        return await call.database.write(partial(_write, action, context, ticket))  # 9. One transaction.
+    except ConstraintError as kind:
+        message = f"The database refused the change because of {kind}. Nothing was written."
+        raise CallError(ErrorCode.CONSTRAINT_VIOLATION, message, rule="database") from None
+    except CommitUncertain:
+        raise _outcome_unknown() from None
+
+
+async def _write(action: Action, context: Context, ticket: Ticket, session: Session) -> JsonObject:
+    call = action.call
+    now = call.clock()
+    if not await receipts.claim(session, action.call_key, new_receipt(action, context), now):
+        raise _outcome_unknown()  # A twin has committed; its receipt is the answer.
+
+    caller = await call.catalog.callers.current(call.identity, now, session)
+    replace(call, caller=caller, now=now).authorise("invoke", action.access.capability.code)
+    context = replace(context, caller=caller, now=now)
+
+    plan = await action.plan(session, context, ticket.prompted_at)
+    if action.digest(plan) != ticket.plan_digest:
+        message = "The data changed after the person was asked, so nothing was written. Call again to ask anew."
+        raise CallError(ErrorCode.RECORD_CHANGED, message, rule="plan")
+
+    result, written = await apply_plan(call, session, context, plan)
+    await receipts.complete(session, action.call_key, result)
+    await call.trail.finish_in(session, action.call_key, result["recordId"], written)
+    return {"requestId": call.request_id, "status": "SUCCESS", **result, "idempotentHit": False}
+
+
+async def _replay(action: Action) -> JsonObject | None:
+    call = action.call
+    receipt = await call.database.glance(lambda session: receipts.find(session, action.call_key))
+    if receipt is None:
+        return None
+    result = await call.database.read(partial(stored_result, action, receipt))
+    if receipt.request_id == call.request_id:
+        return result | {"idempotentHit": False}  # Our own commit, which seemed to fail, has landed.
+    call.trail.entry.idempotent_hit = True
+    call.trail.entry.record_id = result["recordId"]
+    await call.trail.close(SUCCESS, "receipt")
+    return result
+
+
+async def _unless_done_meanwhile(action: Action, attempt: Awaitable[T]) -> T | JsonObject:
+    try:
+        return await attempt
+    except (CallError, DatabaseError) as refusal:
+        try:
+            result = await _replay(action)
+        except DatabaseError:
+            raise refusal from None
+        if result is None:
+            raise
+        return result
+
+
+def _expired() -> CallError:
+    message = "The prompt has expired or was answered already, and this call wrote nothing. Call again to ask anew."
+    return CallError(ErrorCode.CONFIRMATION_EXPIRED, message, rule="confirmation")
+
+
+def _outcome_unknown() -> CallError:
+    message = "It is not known whether the change was written. Retry with the same idempotency key to find out."
+    return CallError(ErrorCode.OUTCOME_UNKNOWN, message, rule="commit")

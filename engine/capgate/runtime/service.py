@@ -1,0 +1,221 @@
+"""The boundary around every call: identify the caller, run an executor, and account for whatever goes wrong."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any, NoReturn, TypeVar
+
+from capgate.errors import CallError, ErrorCode
+from capgate.policy.decision import missing_scope
+from capgate.policy.identity import Caller, Identity, unauthenticated
+from capgate.policy.scopes import Operation
+from capgate.runtime import discovery, invoke, read
+from capgate.runtime.call import Call, Executor, Payload, note_target
+from capgate.runtime.callers import Callers, authorization_unavailable
+from capgate.runtime.catalog import Catalog, open_catalog
+from capgate.runtime.clock import Clock, system_clock
+from capgate.runtime.invoke import Prompt
+from capgate.runtime.logs import log_event
+from capgate.runtime.rate_limit import RateLimiter
+from capgate.runtime.sealing import Sealer
+from capgate.runtime.tickets import open_ticket
+from capgate.runtime.trail import Trail
+from capgate.snapshot.snapshot import Snapshot
+from capgate.store import audit, tokens
+from capgate.store.audit import Entry, OpenRow
+from capgate.store.database import Database, DatabaseError
+from capgate.store.shared_commits import SharedCommits
+from capgate.store.state import open_migrated, stored_secret
+from capgate.values.canonical import JsonObject
+from capgate.values.times import format_instant
+
+T = TypeVar("T")
+
+
+class Service:
+    """Its methods take a tool's input as it arrived, and raise nothing but CallError."""
+
+    def __init__(self, database: Database, catalog: Catalog, sealer: Sealer, clock: Clock) -> None:
+        self.database = database
+        self.catalog = catalog
+        self.clock = clock
+        self._sealer = sealer
+        self._commits = SharedCommits(database)
+        self._rates = RateLimiter()
+        self._answers: set[asyncio.Task[Any]] = set()
+
+    async def load(self, snapshot: Snapshot) -> None:
+        """Serve `snapshot` from the next request on. If it does not fit the database, the old one stays."""
+        self.catalog = await open_catalog(snapshot, self.database)
+
+    async def verify_token(self, token: str) -> Identity:
+        """Whose built-in token this is. `caller` says whether it still counts."""
+        try:
+            identity = await self.database.glance(lambda session: tokens.verify(session, token))
+        except DatabaseError:
+            raise authorization_unavailable() from None
+        if identity is None:
+            raise unauthenticated("token-unknown")
+        return identity
+
+    async def caller(self, identity: Identity, catalog: Catalog | None = None) -> Caller:
+        try:
+            return await self.database.glance(
+                partial((catalog or self.catalog).callers.current, identity, self.clock())
+            )
+        except DatabaseError:
+            raise authorization_unavailable() from None
+
+    async def search(self, identity: Identity, payload: Payload, request_id: str) -> JsonObject:
+        return await self._run("discover", discovery.search, identity, payload, request_id)
+
+    async def describe(self, identity: Identity, payload: Payload, request_id: str) -> JsonObject:
+        return await self._run("discover", discovery.describe, identity, payload, request_id)
+
+    async def read(self, identity: Identity, payload: Payload, request_id: str) -> JsonObject:
+        return await self._run("read", read.read, identity, payload, request_id)
+
+    async def propose(
+        self, identity: Identity, payload: Payload, request_id: str, *, can_confirm: bool
+    ) -> JsonObject | Prompt:
+        """The first half of an invoke: a prompt to show, or the stored result of an earlier try."""
+        return await self._run(
+            "invoke", partial(invoke.propose, can_confirm=can_confirm), identity, payload, request_id
+        )
+
+    async def answer(
+        self, identity: Identity, payload: Payload, request_id: str, *, state: str, accepted: bool | None
+    ) -> JsonObject:
+        """The second half. Once begun it runs to its end, even if the caller is cancelled."""
+        ticket = open_ticket(self._sealer, identity, payload, state)
+        executor = partial(invoke.answer, ticket=ticket, accepted=accepted)
+        task = asyncio.create_task(self._run("invoke", executor, identity, payload, request_id, ticket and ticket.row))
+        self._answers.add(task)
+        task.add_done_callback(self._forget_answer)
+        return await asyncio.shield(task)
+
+    async def refuse_scope(
+        self, identity: Identity, operation: Operation, code: str | None, payload: Payload, request_id: str
+    ) -> CallError:
+        """Account for a call that a server turns away for its token's scopes."""
+
+        async def refuse(call: Call, payload: Payload) -> NoReturn:
+            raise missing_scope(operation, code).error()
+
+        try:
+            await self._run(operation, refuse, identity, payload, request_id)
+        except CallError as error:
+            return error
+
+    async def is_ready(self) -> bool:
+        try:
+            await self.database.read(stored_secret)
+        except DatabaseError:
+            return False
+        return True
+
+    def _forget_answer(self, task: asyncio.Task[Any]) -> None:
+        self._answers.discard(task)
+        if not task.cancelled():
+            task.exception()  # It is audited; without this, asyncio would also log it if nobody is waiting.
+
+    async def sweep(self) -> int:
+        """Close the audit rows that nothing will finish. Returns how many."""
+        return await self._commits.write(lambda session: audit.sweep(session, self.clock()))
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._answers, return_exceptions=True)
+        await self._commits.drain()
+
+    async def _run(
+        self,
+        operation: Operation,
+        executor: Executor[T],
+        identity: Identity,
+        payload: Payload,
+        request_id: str,
+        prompt: OpenRow | None = None,
+    ) -> T:
+        catalog, now = self.catalog, self.clock()
+        entry = Entry(
+            at=format_instant(now),
+            request_id=request_id,
+            operation=operation,
+            user_name=identity.user,
+            actor_type=identity.actor_type,
+            client=identity.client,
+            snapshot=catalog.snapshot.digest,
+        )
+        trail = Trail(self._commits, entry, prompt)
+        try:
+            note_target(trail, catalog, payload)
+            caller = await self.caller(identity, catalog)
+            entry.user_name, entry.service_user = caller.user, caller.service_user
+            entry.tenant, entry.org = caller.tenant, caller.org
+            if not caller.in_process and prompt is None:
+                self._rates.take(caller, catalog.snapshot.content.clients[caller.client].calls_per_minute, now)
+            call = Call(request_id, identity, caller, catalog, self.database, self._sealer, self.clock, now, trail)
+            return await executor(call, payload)
+        except Exception as cause:
+            error = await _account_for(cause, trail)
+        error.request_id = request_id
+        raise error
+
+
+async def _account_for(cause: Exception, trail: Trail) -> CallError:
+    """Audit and log a failure. Returns the error for the caller, which never holds the cause's own message."""
+    entry = trail.entry
+    error = as_call_error(cause)
+    # A row whose commit is in doubt stays pending: the commit itself, a retry or the sweep settles it.
+    if entry.operation != "discover" and error.code is not ErrorCode.OUTCOME_UNKNOWN:
+        try:
+            await trail.close(error.code, error.rule)
+        except CallError as unaudited:
+            if not error.code.endswith("_UNAVAILABLE"):
+                error = unaudited
+    log_event(
+        "call_refused" if isinstance(cause, CallError) else "call_failed",
+        level=logging.WARNING if isinstance(cause, CallError) else logging.ERROR,
+        requestId=entry.request_id,
+        operation=entry.operation,
+        errorCode=error.code,
+        rule=error.rule,
+        user=entry.user_name,
+        client=entry.client,
+        capability=entry.capability,
+        exception=None if isinstance(cause, CallError) else type(cause).__name__,
+        fault=str(cause) if isinstance(cause, DatabaseError) else None,
+    )
+    return error
+
+
+def as_call_error(cause: Exception) -> CallError:
+    if isinstance(cause, CallError):
+        return cause
+    if isinstance(cause, DatabaseError):
+        message = "The database is not available, and this try wrote nothing. Retry with the same idempotency key."
+        return CallError(ErrorCode.DATABASE_UNAVAILABLE, message, rule="database")
+    return CallError(ErrorCode.INTERNAL_ERROR, "The server met an unexpected fault. Nothing was written.")
+
+
+@asynccontextmanager
+async def open_service(
+    snapshot: Snapshot,
+    database_url: str,
+    *,
+    secret: str | None = None,
+    clock: Clock = system_clock,
+    identity_only: bool = False,
+) -> AsyncIterator[Service]:
+    """With `identity_only` the business tables are not looked at, and no capability can run."""
+    async with open_migrated(database_url) as database:
+        sealer = Sealer(secret or os.environ.get("CAPGATE_SECRET") or await database.read(stored_secret))
+        catalog = Catalog(snapshot, {}, Callers(snapshot)) if identity_only else await open_catalog(snapshot, database)
+        service = Service(database, catalog, sealer, clock)
+        try:
+            yield service
+        finally:
+            await service.drain()
