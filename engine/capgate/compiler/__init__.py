@@ -1,0 +1,1 @@
+"""From YAML with positions, through documents, to a snapshot. `project.py` is the way in."""
