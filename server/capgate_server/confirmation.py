@@ -1,0 +1,123 @@
+"""Asking the person, in the way of each protocol era. Both end in the same `Service.answer`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import anyio
+from mcp.server import ServerRequestContext
+from mcp.shared.exceptions import MCPError
+from mcp_types import (
+    MISSING_REQUIRED_CLIENT_CAPABILITY,
+    CallToolRequestParams,
+    ElicitRequest,
+    ElicitRequestFormParams,
+    ElicitResult,
+    InputRequiredResult,
+)
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
+from pydantic import ValidationError
+
+from capgate.errors import CallError, ErrorCode
+from capgate.runtime.invoke import Prompt
+from capgate.runtime.service import Service
+from capgate.values.canonical import JsonObject
+from capgate_server.visitor import Visitor
+
+Context = ServerRequestContext[Any]
+
+FORM: JsonObject = {
+    "type": "object",
+    "properties": {"confirm": {"type": "boolean", "title": "Apply this change"}},
+    "required": ["confirm"],
+}
+_QUESTION = "confirm"
+_FIRST_VERSION_WITH_FORMS = "2025-06-18"
+
+
+def _can_show_forms(context: Context) -> bool:
+    capabilities = context.session.client_capabilities
+    modes = capabilities.elicitation if capabilities else None
+    # An empty `elicitation` means forms; one that lists only `url` does not.
+    declared = modes is not None and (modes.form is not None or modes.url is None)
+    return declared and is_version_at_least(context.protocol_version, _FIRST_VERSION_WITH_FORMS)
+
+
+def _accepts(reply: object) -> bool:
+    return isinstance(reply, ElicitResult) and reply.action == "accept" and (reply.content or {}).get("confirm") is True
+
+
+class OpenPrompts:
+    """The 2025-style calls that are waiting for a person, by token.
+
+    Once a token stops counting, its answer is refused at the door, so the call that waits for it has to be told.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: dict[str | None, set[anyio.CancelScope]] = {}
+
+    @contextmanager
+    def wait(self, token_id: str | None, seconds: float) -> Iterator[None]:
+        waits = self._waiting.setdefault(token_id, set())
+        with anyio.move_on_after(seconds) as wait:
+            waits.add(wait)
+            try:
+                yield
+            finally:
+                waits.remove(wait)
+                if not waits:
+                    del self._waiting[token_id]
+
+    def end(self, token_id: str | None) -> None:
+        for wait in self._waiting.get(token_id, ()):
+            wait.cancel()
+
+
+class Confirmations:
+    def __init__(self, service: Service, open_prompts: OpenPrompts) -> None:
+        self._service = service
+        self._open_prompts = open_prompts
+
+    async def invoke(
+        self, context: Context, params: CallToolRequestParams, visitor: Visitor
+    ) -> JsonObject | InputRequiredResult:
+        if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            return await self._in_two_requests(context, params, visitor)
+        return await self._on_the_open_stream(context, params, visitor)
+
+    async def _in_two_requests(
+        self, context: Context, params: CallToolRequestParams, visitor: Visitor
+    ) -> JsonObject | InputRequiredResult:
+        request = (visitor.identity, params.arguments or {}, visitor.request_id)
+        # A response without our state answers nothing, so it gets a prompt like any first request.
+        if params.request_state is not None:
+            accepted = _accepts((params.input_responses or {}).get(_QUESTION))
+            return await self._service.answer(*request, state=params.request_state, accepted=accepted)
+        try:
+            prompt = await self._service.propose(*request, can_confirm=_can_show_forms(context))
+        except CallError as error:
+            if error.code is not ErrorCode.CONFIRMATION_REQUIRED:
+                raise
+            data = {"requiredCapabilities": {"elicitation": {"form": {}}}, **error.to_wire()}
+            raise MCPError(code=MISSING_REQUIRED_CLIENT_CAPABILITY, message=error.message, data=data) from None
+        if not isinstance(prompt, Prompt):
+            return prompt
+        question = ElicitRequest(params=ElicitRequestFormParams(message=prompt.text, requested_schema=FORM))
+        return InputRequiredResult(input_requests={_QUESTION: question}, request_state=prompt.state)
+
+    async def _on_the_open_stream(
+        self, context: Context, params: CallToolRequestParams, visitor: Visitor
+    ) -> JsonObject:
+        request = (visitor.identity, params.arguments or {}, visitor.request_id)
+        prompt = await self._service.propose(*request, can_confirm=_can_show_forms(context))
+        if not isinstance(prompt, Prompt):
+            return prompt
+        accepted = None
+        seconds = (prompt.deadline - self._service.clock()).total_seconds()
+        with self._open_prompts.wait(visitor.identity.token_id, seconds):
+            try:
+                reply = await context.session.elicit_form(prompt.text, FORM, related_request_id=context.request_id)
+                accepted = _accepts(reply)
+            except (MCPError, ValidationError):
+                accepted = False
+        return await self._service.answer(*request, state=prompt.state, accepted=accepted)

@@ -1,0 +1,64 @@
+"""Streamable HTTP for both eras, on the SDK's own session managers."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from mcp.server import Server
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.types import Receive, Scope, Send
+
+from capgate_server.door import MAX_REQUEST_BYTES
+from capgate_server.settings import Settings
+from capgate_server.visitor import SCOPE_KEY, Visitor
+
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+_SESSION_VERSIONS = frozenset(version.encode() for version in HANDSHAKE_PROTOCOL_VERSIONS)
+
+
+class Transport:
+    """A 2025 prompt travels on its call's open stream, so those need sessions and SSE; 2026 requests get plain JSON."""
+
+    def __init__(self, server: Server[Any], settings: Settings) -> None:
+        shared: dict[str, Any] = {"security_settings": _security(settings), "max_request_body_size": MAX_REQUEST_BYTES}
+        self._with_sessions = StreamableHTTPSessionManager(server, **shared)
+        self._single_requests = StreamableHTTPSessionManager(server, json_response=True, **shared)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._with_sessions.run(), self._single_requests.run():
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        version = next((value for name, value in scope["headers"] if name == b"mcp-protocol-version"), None)
+        if version is None or version in _SESSION_VERSIONS:
+            scope["user"] = _session_owner(scope[SCOPE_KEY])
+            await self._with_sessions.handle_request(scope, receive, send)
+        else:
+            await self._single_requests.handle_request(scope, receive, send)
+
+
+def _session_owner(visitor: Visitor) -> AuthenticatedUser:
+    """The SDK lets only this user into the session, and so nobody else can answer its prompts."""
+    client, *person = visitor.identity.principal
+    return AuthenticatedUser(AccessToken(token="", client_id=str(client), scopes=[], subject=json.dumps(person)))
+
+
+def _security(settings: Settings) -> TransportSecuritySettings:
+    """Against DNS rebinding: a browser page from another origin cannot reach the server."""
+    names = {*_LOOPBACK_NAMES, settings.url_host}
+    hosts = [pattern for name in names for pattern in (name, f"{name}:*")]
+    origins = [f"http://{host}" for host in hosts]
+    if settings.public_url:
+        public = urlsplit(settings.public_url)
+        hosts.append(public.netloc)
+        origins.append(f"{public.scheme}://{public.netloc}")
+    # Off loopback and without a public URL, the names that lead here are not known.
+    known_names = settings.is_loopback or settings.public_url is not None
+    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins, validate_host=known_names)
