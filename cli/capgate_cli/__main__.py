@@ -1,0 +1,3 @@
+from capgate_cli.main import main
+
+main(prog_name="capgate")

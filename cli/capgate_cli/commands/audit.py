@@ -1,0 +1,39 @@
+from typing import Any
+
+import click
+
+from capgate.store.audit import OUTCOMES
+from capgate.store.audit_search import AuditFilter, search_audit
+from capgate.store.state import open_migrated
+from capgate_cli import options
+from capgate_cli.audit_formats import WRITERS
+from capgate_cli.running import run
+
+
+@click.command("audit")
+@options.database_option()
+@click.option("--user", type=options.name)
+@click.option("--client", type=options.name)
+@click.option("--capability", type=options.name, metavar="CODE")
+@click.option("--object", type=options.name, help="Calls aimed at this object, or that wrote one of its rows.")
+@click.option("--record", metavar="ID", help="Calls aimed at this record, or that wrote it.")
+@click.option(
+    "--outcome",
+    type=click.Choice([str(each) for each in OUTCOMES], case_sensitive=False),
+    metavar="CODE",
+    help="SUCCESS, an error code, AWAITING_CONFIRMATION, EXECUTION_PENDING or ABANDONED.",
+)
+@click.option("--since", type=options.moment, help="A date, a timestamp, or an age such as 2h. Times are UTC.")
+@click.option("--last", type=click.IntRange(1, 2**31), metavar="N", help="Only the latest N calls.")
+@options.format_option(*WRITERS)
+def command(database: str, last: int | None, output_format: str, **filters: Any) -> None:
+    """Show every invoke and read, oldest first: who, what, the outcome, and the rows that it wrote.
+
+    Values appear only for the fields in an Object's `history`.
+    """
+
+    async def show() -> None:
+        async with open_migrated(database) as opened:
+            await WRITERS[output_format](search_audit(opened, AuditFilter(**filters), last))
+
+    run(show())
