@@ -265,15 +265,3 @@ class RowPolicyDoc(Document):
     that: Text | None = None
     through: ThroughDoc | None = None
     message: Text | None = None
-
-
-KINDS: dict[str, type[Document]] = {
-    "Object": ObjectDoc,
-    "Capability": CapabilityDoc,
-    "Guardrails": GuardrailsDoc,
-    "Client": ClientDoc,
-    "Role": RoleDoc,
-    "User": UserDoc,
-    "Policy": PolicyDoc,
-    "RowPolicy": RowPolicyDoc,
-}

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from capgate.compiler.capabilities import compile_capability
+from capgate.compiler.case_documents import TestDoc
 from capgate.compiler.cel_types import built_in_variables, row_type
 from capgate.compiler.definitions import definition_of
 from capgate.compiler.diagnostics import CompileError, Report
@@ -62,6 +63,7 @@ class Project:
     client_docs: dict[str, ClientDoc]
     policy_docs: dict[str, PolicyDoc]
     row_policy_docs: dict[str, RowPolicyDoc]
+    test_docs: dict[str, TestDoc]
 
     @property
     def drafts(self) -> list[str]:
@@ -155,6 +157,7 @@ def check_project(root: Path, *, drafts: bool = False) -> Project:
         client_docs=client_docs,
         policy_docs=policy_docs,
         row_policy_docs=row_policy_docs,
+        test_docs=by_name(manifests.of(TestDoc), report, "the test"),
     )
 
 

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from capgate.compiler.diagnostics import Report
-from capgate.compiler.documents import API_VERSION, KINDS, Document
+from capgate.compiler.documents import API_VERSION, Document
+from capgate.compiler.kinds import KINDS
 from capgate.compiler.sources import Node, Text, YamlList, YamlMap, placed
 from capgate.compiler.yaml_reader import QUOTE_IT
 from capgate.text import closest, listed, suggestion, ticked
