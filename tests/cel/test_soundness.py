@@ -20,7 +20,7 @@ FORMS = [
     "{'a': @, 'b': @}['b' + '']", "(@).a", "(@).id", "(@).zip", "has((@).a)", "dyn(@)", "size(@)", "string(@)",
     "decimal(@)", "round(@, @)", "(@).map(x, @)", "[@].map(x, @)", "(@).filter(x, x != null)", "(@).exists(x, @)",
     "(@).sortBy(x, @)", "(@).sum()", "[@, @].sum()", "[@, @].max()", "(@).distinct()", "(@).flatten()",
-    "(@).reverse()", "'%s'.format([@])",
+    "(@).find(x, @)", "(@).pick(x, @, @)", "[@, @].pick(x, x, [@])", "(@).reverse()", "'%s'.format([@])",
 ]  # fmt: skip
 
 

@@ -1,13 +1,14 @@
 """Closures for the comprehension macros. They run in a `Frame`, and pay for each turn."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from capgate.expr.cost import Frame, absorb, visiting
 from capgate.expr.errors import CostExceeded, EvaluationError
-from capgate.expr.kinds import from_key, kind_of
+from capgate.expr.kinds import from_key, kind_of, to_key
 from capgate.expr.lists import sort_by_keys
 from capgate.expr.logic import not_a_bool
 from capgate.expr.tree import Evaluate
@@ -68,6 +69,29 @@ def _filter(loop: Loop, frame: Frame) -> list[Any]:
     return kept
 
 
+def _find(loop: Loop, frame: Frame) -> object:
+    for item in loop.turns(frame):
+        value = loop.body(frame)
+        if value is True:
+            return item
+        if value is not False:
+            raise not_a_bool(value)
+    return None
+
+
+def _pick(loop: Loop, frame: Frame) -> list[Any]:
+    """Its source is a pair: the items, and the keys that are wanted."""
+    items, wanted = loop.source(frame)
+    if kind_of(wanted) != "list":
+        raise EvaluationError(f"`pick` needs a list of keys, not {kind_of(wanted)}")
+    frame.spend(len(wanted) * loop.steps, loop.macro)
+    unpicked: dict[object, deque[Any]] = {}
+    for item in replace(loop, source=lambda _: items).turns(frame):
+        if (key := loop.body(frame)) is not None:
+            unpicked.setdefault(to_key(key), deque()).append(item)
+    return [left.popleft() for key in wanted if key is not None and (left := unpicked.get(to_key(key)))]
+
+
 def _map(loop: Loop, frame: Frame) -> list[Any]:
     results = [loop.body(frame) for _ in loop.turns(frame)]
     frame.spend(visiting(results), loop.macro)
@@ -91,6 +115,8 @@ MACROS: dict[str, Callable[[Loop, Frame], Any]] = {
     "exists": partial(_quantify, True),
     "exists_one": lambda loop, frame: len(_filter(loop, frame)) == 1,
     "filter": _filter,
+    "find": _find,
     "map": _map,
+    "pick": _pick,
     "sortBy": _sort_by,
 }

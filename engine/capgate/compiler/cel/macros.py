@@ -14,14 +14,18 @@ from capgate.expr import Tree
 from capgate.expr.lists import ORDERED
 from capgate.expr.types import BOOL, Type, list_of
 
+_BODIES = {"map": (1, 2), "pick": (2,)}
+_PICKABLE = ("string", "int")
+
 
 def check_macro(context: Context, node: Call, receiver: Node) -> Typed:
     macro = node.function.name
     source = viewed_as_map(context, receiver, context.check(receiver), "looped over")
     variable, *bodies = node.arguments or (node,)
-    if not isinstance(variable, Name) or "." in variable.name or not 1 <= len(bodies) <= 1 + (macro == "map"):
-        message = f"`{macro}` takes a variable's name and then an expression"
-        return context.report("cel-syntax", node, message, f"write `list.{macro}(item, ...)`")
+    if not isinstance(variable, Name) or "." in variable.name or len(bodies) not in _BODIES.get(macro, (1,)):
+        wanted, form = ("two expressions", "item.key, keys") if macro == "pick" else ("an expression", "...")
+        message = f"`{macro}` takes a variable's name and then {wanted}"
+        return context.report("cel-syntax", node, message, f"write `list.{macro}(item, {form})`")
     if source.type.kind not in ("list", "map", "dyn"):
         source = context.mismatch(receiver, f"`{macro}` needs a list or a map, found {shown(source.type)}")
     context.needs_value(receiver, source, macro)
@@ -39,8 +43,22 @@ def check_macro(context: Context, node: Call, receiver: Node) -> Typed:
             return context.mismatch(bodies[0], f"{shown(key.type)} has no order to sort by")
         context.needs_value(bodies[0], key, macro)
         return Typed(loop(macro, source.tree, key.tree), list_of(item))
+    if macro == "pick":
+        key, wanted_keys = inner.check(bodies[0]), context.check(bodies[1])
+        if INVALID in (key.type, wanted_keys.type):
+            return REPORTED
+        if key.type.kind not in _PICKABLE:
+            return context.mismatch(bodies[0], f"`pick` needs a string or an int as the key, found {shown(key.type)}")
+        if wanted_keys.type.kind != "list" or element_of(wanted_keys.type).kind != key.type.kind:
+            return context.mismatch(
+                bodies[1], f"`pick` needs a list of {key.type.kind}, found {shown(wanted_keys.type)}"
+            )
+        context.needs_value(bodies[1], wanted_keys, macro)
+        return Typed(loop(macro, ["list", source.tree, wanted_keys.tree], key.tree), list_of(item))
     if macro != "map":
         tree = loop(macro, source.tree, check_condition(inner, bodies[0], macro))
+        if macro == "find":
+            return Typed(tree, replace(item, nullable=True))
         if macro != "filter":
             return Typed(tree, BOOL)
         return Typed(tree, list_of(_refined(item, local.name, facts_when(True, bodies[0]))))
