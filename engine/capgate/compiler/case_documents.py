@@ -1,9 +1,14 @@
 """The shape of Test documents."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from capgate.compiler.documents import Document, Names, Part
+from pydantic import Field
+
+from capgate.compiler.documents import Count, Document, Names, Part
 from capgate.compiler.sources import Text
+
+RowDoc = dict[Text, Any]
+RowsDoc = dict[Text, tuple[RowDoc, ...]]
 
 
 class CallerDoc(Part):
@@ -12,23 +17,39 @@ class CallerDoc(Part):
     tenant: Text | None = None
     roles: Names | None = None
     org: Text | None = None
+    orgs: Names | None = None
     attributes: dict[Text, Any] | None = None
+    scopes: Names | None = None
     actor_type: Literal["USER", "SERVICE"] = "USER"
+    in_process: bool = False
 
 
 class CaseDoc(Part):
     name: Text
-    caller: CallerDoc
-    capability: Text
-    record_id: Text | None = None
+    caller: CallerDoc | None = None
+    capability: Text | None = None
+    now: Text | None = None
+    rows: RowsDoc = {}
+    record_id: Any = None
     arguments: dict[Text, Any] = {}
     expect: Text
     rule: Text | None = None
-    then: dict[Text, tuple[dict[Text, Any], ...]] = {}
+    field: Text | None = None
+    result: RowDoc | None = None
+    items: tuple[RowDoc, ...] | None = None
+    then: RowsDoc = {}
+    counts: dict[Text, Count] = {}
 
 
 class TestDoc(Document):
+    """`caller`, `capability` and `now` hold for each case that does not give its own."""
+
     kind: Literal["Test"]
     name: Text
-    rows: dict[Text, tuple[dict[Text, Any], ...]] = {}
-    cases: tuple[CaseDoc, ...]
+    description: Text | None = None
+    caller: CallerDoc | None = None
+    capability: Text | None = None
+    now: Text | None = None
+    defaults: dict[Text, RowDoc] = {}
+    rows: RowsDoc = {}
+    cases: Annotated[tuple[CaseDoc, ...], Field(min_length=1)]

@@ -1,0 +1,1 @@
+"""Test documents: checking them, running them through the real pipeline, and reporting."""
