@@ -1,0 +1,1 @@
+"""Starting a project: Objects and draft capabilities from a database's tables."""
