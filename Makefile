@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 # The demo's sample is copied at install time, so a change to it installs again.
 SAMPLE := capgate.lock examples/shop.sql $(wildcard manifests/*.yaml policies/*.yaml)
 
-.PHONY: demo test check clean
+.PHONY: demo test check bench clean
 
 demo: $(INSTALLED)
 	@if [ -t 0 ]; then $(BIN)/capgate demo; else $(BIN)/capgate demo --yes; fi
@@ -17,6 +17,9 @@ check: $(INSTALLED)-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(INSTALLED)-dev
+	$(BIN)/python -m benchmarks
 
 clean:
 	rm -rf .venv build dist

@@ -1,0 +1,1 @@
+"""capgate beside its peers. README.md gives the method."""
