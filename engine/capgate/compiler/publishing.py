@@ -1,15 +1,18 @@
 """Adding drafts to the lock, under the rules of versions."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
-from capgate.compiler.comparison import compare
+from capgate.compiler.comparison import Difference, as_granted, compare
 from capgate.compiler.diagnostics import CompileError, Report
+from capgate.compiler.documents import GrantDoc
 from capgate.compiler.grants import granted_version
-from capgate.compiler.lock import Lock, write_lock
+from capgate.compiler.lock import write_lock
 from capgate.compiler.names import version_number
 from capgate.compiler.project import Project
 from capgate.errors import SetupError
 from capgate.text import listed, suggestion, ticked
+from capgate.values.canonical import JsonObject, canonical_json
 
 
 def publish(project: Project, codes: Collection[str] = (), *, allow_widen: bool = False) -> list[str]:
@@ -31,7 +34,9 @@ def publish(project: Project, codes: Collection[str] = (), *, allow_widen: bool 
     for reference in drafts:
         code, _, version = reference.partition("@")
         lock[reference] = project.definitions[reference]
-        _check_step(project, lock, code, version, published.setdefault(code, []), report, allow_widen)
+        _check_callers(project, code, version, published.setdefault(code, []), report)
+        if not allow_widen:
+            _check_followers(project, code, version, published[code], report)
         published[code].append(version)
     if report.error_count:
         raise CompileError(report.diagnostics)
@@ -40,35 +45,55 @@ def publish(project: Project, codes: Collection[str] = (), *, allow_widen: bool 
     return drafts
 
 
-def _check_step(
-    project: Project, lock: Lock, code: str, version: str, published: list[str], report: Report, allow_widen: bool
-) -> None:
+def _definition(project: Project, code: str, version: str) -> JsonObject:
+    reference = f"{code}@{version}"
+    return project.lock.get(reference) or project.definitions[reference]
+
+
+def _check_callers(project: Project, code: str, version: str, published: list[str], report: Report) -> None:
+    """Each version of a major serves the callers of the one before, also when it is slipped in between two."""
     number = version_number(version)
-    earlier = [each for each in published if number[:1] <= version_number(each) < number]
-    if not earlier:
-        return
-    previous = max(earlier, key=version_number)
+    major = sorted((each for each in [*published, version] if version_number(each)[0] == number[0]), key=version_number)
     at = project.capability_docs[f"{code}@{version}"].version
-    for difference in compare(lock[f"{code}@{previous}"], lock[f"{code}@{version}"]):
-        if difference.effect == "breaks":
-            message = f"{version} breaks the callers of {previous}: {difference.what}"
-            report.error("breaking-change", at, message, f"publish it as `{number[0] + 1}.0.0`")
-    if allow_widen:
-        return
-    for running, clients in _followers(project, code, version, published).items():
-        for difference in compare(lock[f"{code}@{running}"], lock[f"{code}@{version}"]):
-            if difference.effect == "widens":
-                message = f"{version} may give {listed(clients)} more than {running}: {difference.what}"
-                report.error("widening", at, message, "if that is meant, publish with `--allow-widen`")
+    for earlier, later in pairwise(major):
+        if version not in (earlier, later):
+            continue
+        for difference in compare(_definition(project, code, earlier), _definition(project, code, later)):
+            if difference.effect == "breaks":
+                message = f"{later} breaks the callers of {earlier}: {difference.what}"
+                unused = max(version_number(each)[0] for each in published) + 1
+                report.error("breaking-change", at, message, f"publish it as `{unused}.0.0`")
 
 
-def _followers(project: Project, code: str, version: str, published: list[str]) -> dict[str, list[str]]:
-    """The clients that would move to `version` without any change to their grant, by the version that they leave."""
-    live = [each for each in published if f"{code}@{each}" in project.definitions]
-    followers: dict[str, list[str]] = {}
+def _check_followers(project: Project, code: str, version: str, published: list[str], report: Report) -> None:
+    """A client gets a version only as far as its grant's allow-lists go, so that is what is compared."""
+    gainers: dict[tuple[str, str, str], list[str]] = {}
     for client, grant in project.grant_docs.get(code, ()):
-        if grant.version != version and granted_version(grant, [*live, version]) == version:
-            running = granted_version(grant, live) or granted_version(grant, published)
-            if running is not None:
-                followers.setdefault(running, []).append(client)
-    return followers
+        for left in _versions_left(project, grant, version, published):
+            old, new = (
+                as_granted(_definition(project, code, each), grant.allowed_fields, grant.returns)
+                for each in (left, version)
+            )
+            for difference in compare(old, new):
+                if difference.effect == "widens":
+                    gainers.setdefault((left, difference.what, _evidence(difference)), []).append(client)
+    at = project.capability_docs[f"{code}@{version}"].version
+    for (left, what, evidence), clients in gainers.items():
+        message = f"{version} may give {listed(clients)} more than {left}: {what}{evidence}"
+        report.error("widening", at, message, "if that is meant, publish with `--allow-widen`")
+
+
+def _evidence(difference: Difference) -> str:
+    sides = {"before": difference.before, "after": difference.after}
+    shown = [f"{side} {ticked(canonical_json(value), 200)}" for side, value in sides.items() if value is not None]
+    return f" ({'; '.join(shown)})" if shown else ""
+
+
+def _versions_left(project: Project, grant: GrantDoc, version: str, published: list[str]) -> list[str]:
+    """What a client may have been running, if it would move to `version` without any change to its grant."""
+    live = [each for each in published if f"{grant.capability}@{each}" in project.definitions]
+    if grant.version == version or granted_version(grant, [*live, version]) != version:
+        return []
+    # The newest counts even if it is retired: its manifest has often just been edited into this draft.
+    running = {granted_version(grant, live), granted_version(grant, published)}
+    return sorted(filter(None, running)) or [str(grant.version)]

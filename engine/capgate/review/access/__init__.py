@@ -1,0 +1,1 @@
+"""Who can read or write which field."""

@@ -1,0 +1,69 @@
+"""Policies and row policies. Each only takes away, so one that is still there in full gives nobody more."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from capgate.expr import Expression, Tree
+from capgate.review.access.conditions import rule_text
+from capgate.review.diff.changes import Change, Effect, joined
+from capgate.snapshot.model import RowPolicy, Rule
+from capgate.text import ticked
+
+R = TypeVar("R", Rule, RowPolicy)
+
+_TRUE = Expression("true", ["const", True])
+
+
+class RuleChange(NamedTuple):
+    effect: Effect
+    name: str
+    before: str | None
+    after: str | None
+
+
+def rule_changes(old: Sequence[R], new: Sequence[R]) -> Iterator[RuleChange]:
+    """Names, messages and order do not matter."""
+    if old == new:
+        return
+    fresh = {rule.name: rule for rule in new if not _enforced(rule, old)}
+    # A name may be only a position, so it pairs two rules only if neither is found unchanged on the other side.
+    old_texts, new_texts = ({rule.name: rule_text(rule) for rule in rules} for rules in (old, new))
+    before = {name: text for name, text in old_texts.items() if text not in new_texts.values()}
+    after = {name: text for name, text in new_texts.items() if text not in old_texts.values()}
+    for rule in old:
+        if not _enforced(rule, new):
+            retyped = fresh.pop(rule.name, None) if new_texts.get(rule.name) == rule_text(rule) else None
+            if rule.name in after:
+                fresh.pop(rule.name, None)
+            yield RuleChange("widens", rule.name, rule_text(rule), rule_text(rule) if retyped else after.get(rule.name))
+    for name, rule in fresh.items():
+        yield RuleChange("narrows", name, before.get(name), rule_text(rule))
+
+
+def _enforced(rule: R, by: Sequence[R]) -> bool:
+    """Whether rules with the very same `when` and `through` demand each term of this rule's `that`."""
+    frame = _frame(rule)
+    peers = [each for each in by if each.when == rule.when and _frame(each) == frame]
+    terms = [term for each in peers for term in _terms((each.that or _TRUE).tree)]
+    return bool(peers) and (rule.that is None or all(term in terms for term in _terms(rule.that.tree)))
+
+
+def _frame(rule: R) -> R:
+    """A rule without its prose and its `that`."""
+    bare = replace(rule, name="", message="", that=_TRUE)
+    return replace(bare, fields=()) if isinstance(bare, RowPolicy) else bare
+
+
+def _terms(tree: Tree) -> list[str]:
+    """The operands of `&&`, as text because in Python `True == 1`."""
+    if tree[:2] == ["call", "&&"]:
+        return [term for operand in tree[2:] for term in _terms(operand)]
+    return [repr(tree)]
+
+
+def summarise(noun: str, found: dict[RuleChange, dict[str, None]]) -> Iterator[Change]:
+    """One change for each rule, with everything that it applies to."""
+    for (effect, name, before, after), places in found.items():
+        verb = "changed for" if before and after else "now applies to" if after else "no longer applies to"
+        yield Change(effect, f"{noun} {ticked(name, 300)} {verb} {joined(places)}", before, after)
