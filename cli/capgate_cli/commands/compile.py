@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from capgate.compiler.project import check_project
+from capgate.snapshot.collector import collector_paused
 from capgate.text import counted, listed
 from capgate_cli.diagnostics import refusing_errors
 from capgate_cli.options import DEFAULT_SNAPSHOT
@@ -13,6 +14,7 @@ from capgate_cli.output import note
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), default=DEFAULT_SNAPSHOT, show_default=True
 )
+@collector_paused()
 def command(output: Path) -> None:
     """Write the snapshot of everything that is published."""
     project = check_project(Path())

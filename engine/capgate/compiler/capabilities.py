@@ -1,23 +1,24 @@
 """Capabilities: their inputs, rules, steps and outputs."""
 
 from collections.abc import Iterable, Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import replace
 
 from capgate.compiler.cel_types import arguments_type
-from capgate.compiler.diagnostics import Report
+from capgate.compiler.diagnostics import EVERY_NAME, Report, is_among
 from capgate.compiler.documents import CapabilityDoc
 from capgate.compiler.field_types import field_type
 from capgate.compiler.lets import compile_lets
 from capgate.compiler.names import COLUMN, NAME, distinct, has_form, known, plain
 from capgate.compiler.objects import comparable_fields, exposed_fields
 from capgate.compiler.scope import Scope, World
-from capgate.compiler.sources import placed
+from capgate.compiler.sources import Text, placed
 from capgate.compiler.steps import StepCompiler
 from capgate.expr import Expression
 from capgate.expr.types import STRING
 from capgate.policy.arguments import filter_kind
 from capgate.snapshot.model import Capability, ObjectModel, Step
-from capgate.text import ticked
+from capgate.text import closest, ticked
 from capgate.values.fields import NUMERIC_TYPES, TIME_TYPES, FieldType
 
 _ONLY_FOR = {
@@ -30,32 +31,41 @@ _ONLY_FOR = {
 _MATCHABLE = {"contains": {"string"}, "range": NUMERIC_TYPES | TIME_TYPES | {"string"}}
 
 
-def compile_capability(doc: CapabilityDoc, world: World, *, whole: bool) -> Capability | None:
-    """`whole` is false if parts of the document were cut out for their shape, so that nothing can be called unused."""
+def compile_capability(doc: CapabilityDoc, world: World) -> Capability | None:
     report = world.report
-    errors = report.error_count
+    _check_outline(doc, report)
     model = world.model(doc.object)
     if model is None:
         return None
-    _check_outline(doc, report, whole)
     inputs = _action_inputs(doc, model, report) if doc.behavior == "ACTION" else _filters(doc, model, report)
-    required = _required(doc, inputs, report)
-
-    scope = world.scope(args=arguments_type(inputs, required), record=world.rows[model.name])
-    lets = compile_lets(doc.let, scope)
-    rules = scope.rules(doc.require, "require", in_order=True)
-    steps = StepCompiler(scope, model, inputs).compile(doc.steps)
-    summary = _summary(doc, scope)
+    broken_arguments = _broken_arguments(doc, model, inputs)
+    required = _required(doc, inputs, broken_arguments, report)
     returns = plain(exposed_fields(model, doc.returns, "in `returns`", report))
     ordering = [placed(name.removeprefix("-"), name) for name in doc.order_by]
     comparable_fields(model, exposed_fields(model, ordering, "an ordering", report), "an ordering", report)
+    report.mute("argument", broken_arguments, doc.code)
+    report.mute(
+        "output", _with_corrections(set(doc.returns).difference(returns), model) | doc.lost("returns"), doc.code
+    )
 
+    errors = report.error_count
+    scope = world.scope(args=arguments_type(inputs, required), record=world.rows[model.name])
+    scope.broken_arguments |= broken_arguments
+    scope.broken_variables.update(doc.lost("let"))
+    lets = compile_lets(doc.let, scope)
+    rules = scope.rules(doc.require, "require", in_order=True)
+    steps = StepCompiler(scope, model, inputs).compile(doc.steps, doc.lost("steps"))
+    summary = _summary(doc, scope)
+
+    if len(steps) < len(doc.steps) or doc.lost("steps"):
+        scope.used.add("record")  # The broken step may have, and policies are checked accordingly.
     uses_record = "record" in scope.used
     main_step = None if uses_record else _main_step(steps, model)
     if main_step is not None and not steps[main_step].returns:
         steps = tuple(replace(step, returns=returns) if at == main_step else step for at, step in enumerate(steps))
-    if whole and report.error_count == errors and doc.behavior == "ACTION":
-        _check_all_used(doc, scope, steps)
+    # What a broken expression or step would have used cannot be known.
+    if doc.is_whole and report.error_count == errors and doc.behavior == "ACTION" and steps:
+        _check_all_used([name for name in doc.allowed_fields if name in inputs], scope, steps)
         if returns and not uses_record and main_step is None:
             message = f"this action has no `record`, and does not create exactly one {ticked(model.name)}"
             report.error("misplaced", doc.key_at("returns"), message, "move `returns` to the step that creates the row")
@@ -92,7 +102,7 @@ def compile_capability(doc: CapabilityDoc, world: World, *, whole: bool) -> Capa
     )
 
 
-def _check_outline(doc: CapabilityDoc, report: Report, whole: bool) -> None:
+def _check_outline(doc: CapabilityDoc, report: Report) -> None:
     has_form(NAME, doc.permission, report)
     for key in ("title", "description"):
         if not doc.origin[key].strip():
@@ -101,7 +111,7 @@ def _check_outline(doc: CapabilityDoc, report: Report, whole: bool) -> None:
         if doc.has(key) and doc.origin[key] and doc.behavior != behavior:
             report.error("misplaced", doc.key_at(key), f"{ticked(key)} is only for {ticked(behavior)}", "remove it")
     needed, given = ("steps", doc.steps) if doc.behavior == "ACTION" else ("returns", doc.returns)
-    if whole and not given:
+    if not given and not doc.lost(needed):
         message = f"a capability that is {ticked(doc.behavior)} needs {ticked(needed)}"
         report.error("no-executor", doc.at("behavior"), message, "without them there is nothing to run")
 
@@ -113,15 +123,16 @@ def _action_inputs(doc: CapabilityDoc, model: ObjectModel, report: Report) -> di
         if name in model.fields:
             message = f"{ticked(name)} is already a field of {ticked(model.name)}"
             report.error("duplicate", name, message, "list the field in `allowedFields`, or rename the parameter")
-        elif name not in doc.allowed_fields and "allowedFields" not in report.muted:
+        elif name not in doc.allowed_fields and not doc.lost("allowedFields"):
             report.error("unused", name, f"the parameter {ticked(name)} can never be sent", "add it to `allowedFields`")
         available[str(name)] = field_type(parameter, report)
-    return {str(name): available[name] for name in known(doc.allowed_fields, available, report, "field", model.name)}
+    names = [name for name in doc.allowed_fields if name in available or not is_among(name, doc.lost("parameters"))]
+    return {str(name): available[name] for name in known(names, available, report, "field", model.name)}
 
 
 def _filters(doc: CapabilityDoc, model: ObjectModel, report: Report) -> dict[str, FieldType]:
     names = comparable_fields(model, exposed_fields(model, doc.allowed_fields, "a filter", report), "a filter", report)
-    for name in known(doc.match, doc.allowed_fields, report, "filter"):
+    for name in known({} if doc.lost("allowedFields") else doc.match, doc.allowed_fields, report, "filter"):
         match = doc.match[name]
         if (
             name in names
@@ -134,11 +145,22 @@ def _filters(doc: CapabilityDoc, model: ObjectModel, report: Report) -> dict[str
     return {str(name): filter_kind(model.fields[name].kind, doc.match.get(name, "equals")) for name in names}
 
 
-def _required(doc: CapabilityDoc, inputs: Iterable[str], report: Report) -> tuple[str, ...]:
-    if doc.required_fields == "all":
+def _broken_arguments(doc: CapabilityDoc, model: ObjectModel, inputs: Iterable[str]) -> set[str]:
+    if doc.lost("allowedFields"):
+        return {EVERY_NAME}
+    return _with_corrections({*doc.allowed_fields, *doc.parameters}.difference(inputs), model)
+
+
+def _with_corrections(names: AbstractSet[str], model: ObjectModel) -> set[str]:
+    """A name that is misspelt here is likely to be spelt right elsewhere."""
+    return {*names, *filter(None, (closest(name, model.fields) for name in names))}
+
+
+def _required(doc: CapabilityDoc, inputs: Iterable[str], broken: AbstractSet[str], report: Report) -> tuple[str, ...]:
+    if doc.required_fields == "all" or doc.lost("requiredFields"):
         return tuple(inputs)
     for name in distinct(doc.required_fields, report, "the field"):
-        if name not in doc.allowed_fields and "allowedFields" not in report.muted:
+        if name not in doc.allowed_fields and not is_among(name, broken):
             report.error(
                 "not-allowed", name, f"{ticked(name)} is required but not allowed", "add it to `allowedFields`"
             )
@@ -157,11 +179,11 @@ def _main_step(steps: Sequence[Step], model: ObjectModel) -> int | None:
     return creating[0] if len(creating) == 1 and steps[creating[0]].for_each is None else None
 
 
-def _check_all_used(doc: CapabilityDoc, scope: Scope, steps: Sequence[Step]) -> None:
+def _check_all_used(arguments: Iterable[Text], scope: Scope, steps: Sequence[Step]) -> None:
     read = {name for owner, name in scope.reads if owner == "args"}
     if "args" in scope.used and not read:
         return  # Used whole.
-    for name in doc.allowed_fields:
+    for name in arguments:
         if name not in read and not any(name in step.copy for step in steps):
             help_line = "`copy` it, use it in an expression, or remove it from `allowedFields`"
             scope.world.report.error("unused", name, f"nothing uses the argument {ticked(name)}", help_line)

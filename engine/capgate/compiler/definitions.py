@@ -4,13 +4,13 @@ It leaves out prose, policies and the limits of an object's fields, which may al
 Users' locks hold these digests, so a change to this form needs a new lock format and a migration.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from capgate.expr import Expression
 from capgate.snapshot import codec
 from capgate.snapshot.model import Capability, ObjectModel, Step
-from capgate.values.canonical import JsonObject
+from capgate.values.canonical import JsonObject, canonical_json
 from capgate.values.fields import FieldType
 from capgate.values.wire import canonical, from_wire
 
@@ -40,6 +40,21 @@ def definition_of(capability: Capability, objects: Mapping[str, ObjectModel]) ->
         returns=sorted(capability.returns),
         objects={name: _binding(objects[name], used) for name, used in capability.uses.items()},
     )
+
+
+def differences(old: object, new: object, path: str = "") -> Iterator[str]:
+    """The places where two definitions differ, such as `steps[0].set.status`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys()):
+            yield from differences(old.get(key), new.get(key), f"{path}.{key}")
+    elif isinstance(old, list) and isinstance(new, list) and path.endswith(".required"):
+        if sorted(map(str, old)) != sorted(map(str, new)):  # Their order has no meaning.
+            yield path.removeprefix(".")
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and old and isinstance(old[0], dict):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(pair[0], pair[1], f"{path}[{index}]")
+    elif canonical_json(old) != canonical_json(new):
+        yield path.removeprefix(".")
 
 
 def _present(**entries: Any) -> JsonObject:

@@ -1,7 +1,7 @@
 """What the compiler has to say: one line, a place, the source line and a help line."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +11,14 @@ from capgate.text import printable, suggestion, ticked
 
 Severity = Literal["error", "warning", "note"]
 
+EVERY_NAME = "*"
+"""Muted in place of names that cannot be known, because the whole list of them is broken."""
+ANY_KIND = "document"
+"""The noun of a broken document whose kind cannot be known."""
+
 _WIDEST_EXCERPT = 160
+_FEW_NAMES = 50
+_MOST_COMPARISONS = 30_000  # With long lists of names, so that thousands of errors do not take thousands of scans.
 
 
 @dataclass(frozen=True, order=True, kw_only=True)
@@ -67,8 +74,9 @@ class Report:
     def __init__(self) -> None:
         self._found: dict[tuple[object, ...], Diagnostic] = {}
         self.error_count = 0
-        self.muted: set[str] = set()
-        """Names whose own definitions have errors. Saying that they are unknown would only be noise."""
+        self._muted: dict[tuple[str, str | None], set[str]] = {}
+        self._suggestions: dict[tuple[str, str, str | None], str | None] = {}
+        self._comparisons = 0
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -97,13 +105,54 @@ class Report:
         )
         self._found.setdefault((span, code, message), diagnostic)
 
+    def mute(self, noun: str, names: Iterable[str], owner: str | None = None) -> None:
+        """For names whose own definitions have errors: saying that they are unknown would only be noise."""
+        if self.error_count:  # So no compile can fail, or pass, on a muted name alone.
+            self._muted.setdefault((noun, owner), set()).update(names)
+
+    @property
+    def muted(self) -> frozenset[str]:
+        """Of every kind and owner."""
+        return frozenset().union(*self._muted.values())
+
+    def muted_names(self, noun: str, owner: str | None = None) -> list[str]:
+        return [name for key in _keys(noun, owner) for name in self._muted.get(key, ())]
+
+    def is_muted(self, noun: str, name: str, owner: str | None = None) -> bool:
+        return any(is_among(name, self._muted.get(key, ())) for key in _keys(noun, owner))
+
+    def count_consequence(self) -> None:
+        """A check failed only because of an error that has been reported."""
+        assert self.error_count, "a consequence needs a cause"
+        self.error_count += 1
+
     def unknown(self, noun: str, name: Node, known: Iterable[str], owner: str | None = None) -> None:
-        if str(name) in self.muted:
-            self.error_count += 1
+        if self.is_muted(noun, str(name), owner):
+            self.count_consequence()
             return
         word = ticked(str(name))
         message = f"{ticked(owner)} has no {noun} {word}" if owner else f"there is no {noun} {word}"
-        self.error(f"unknown-{noun}", name, message, suggestion(str(name), known) or f"define the {noun} first")
+        names = known if isinstance(known, Collection) else list(known)
+        help_line = self.suggest(noun, str(name), names, owner)
+        self.error(f"unknown-{noun}", name, message, help_line or f"define the {noun} first")
+
+    def suggest(self, noun: str, word: str, known: Collection[str], owner: str | None = None) -> str | None:
+        if len(known) <= _FEW_NAMES:
+            return suggestion(word, known)
+        if (key := (noun, word, owner)) not in self._suggestions:
+            if self._comparisons > _MOST_COMPARISONS:
+                return "check the spelling"
+            self._comparisons += len(known)
+            self._suggestions[key] = suggestion(word, known)
+        return self._suggestions[key]
 
     def duplicate(self, noun: str, name: str, at: Node, first: Node) -> None:
         self.error("duplicate", at, f"{noun} {ticked(name)} appears twice", f"the first is at {first.span}")
+
+
+def _keys(noun: str, owner: str | None) -> list[tuple[str, str | None]]:
+    return [(noun, owner)] if owner else [(noun, None), (ANY_KIND, None)]
+
+
+def is_among(name: str, broken: Collection[str]) -> bool:
+    return name in broken or EVERY_NAME in broken

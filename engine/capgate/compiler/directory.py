@@ -6,6 +6,7 @@ from capgate.compiler.diagnostics import Report
 from capgate.compiler.documents import ClientDoc, RoleDoc, UserDoc
 from capgate.compiler.field_types import literal
 from capgate.compiler.names import NAME, distinct, has_form, known, optional, plain
+from capgate.compiler.shapes import STAND_IN
 from capgate.compiler.sources import Text
 from capgate.snapshot.model import Client, Guardrails, User
 from capgate.text import ticked
@@ -16,6 +17,7 @@ def _names(names: Collection[Text], report: Report) -> tuple[str, ...]:
 
 
 def compile_role(doc: RoleDoc, report: Report) -> tuple[str, ...]:
+    report.mute("permission", doc.lost("permissions"))
     return _names(doc.permissions, report)
 
 
@@ -42,7 +44,7 @@ def compile_clients(docs: Mapping[str, ClientDoc], users: Mapping[str, User], re
 
 def _client(doc: ClientDoc, users: Mapping[str, User], report: Report) -> Client:
     for name in known([] if doc.service_user is None else [doc.service_user], users, report, "user"):
-        if users[name].tenant not in doc.tenants:
+        if users[name].tenant not in (*doc.tenants, STAND_IN):
             message = f"{ticked(name)} is in the tenant {ticked(users[name].tenant)}, which this client does not serve"
             report.error("bad-value", name, message, "add the tenant to `tenants`")
     return Client(

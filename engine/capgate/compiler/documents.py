@@ -1,11 +1,13 @@
 """The shape of each kind of manifest. What the names in them mean is checked by the stages that follow."""
 
+from collections.abc import Set as AbstractSet
 from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from capgate.compiler.diagnostics import EVERY_NAME
 from capgate.compiler.sources import Node, Text, YamlMap
 from capgate.snapshot.model import Behavior, Match, Risk, Stamp, StepType
 from capgate.values.fields import TypeName, camel_case
@@ -52,7 +54,11 @@ class Part(BaseModel):
         return node
 
     def has(self, key: str) -> bool:
-        return any(camel_case(name) == key for name in self.model_fields_set)
+        return key in self.origin and any(camel_case(name) == key for name in self.model_fields_set)
+
+    def lost(self, key: str) -> AbstractSet[str]:
+        """The names under `key` that were reported and cut out."""
+        return {EVERY_NAME} if key in self.origin.lost else getattr(self.origin.get(key), "lost", frozenset())
 
 
 @cache
@@ -63,6 +69,11 @@ def _keys_of(part: type[Part]) -> dict[str, bool]:
 
 class Document(Part):
     api_version: Literal["capgate/v1"]
+
+    @property
+    def is_whole(self) -> bool:
+        """If it is not, what seems to be missing or unused may only have been cut out."""
+        return not self.origin.damaged
 
 
 class TypeDoc(Part):

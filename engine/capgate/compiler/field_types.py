@@ -3,10 +3,11 @@
 import re
 from dataclasses import replace
 from decimal import Decimal
+from functools import cache
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from zoneinfo import available_timezones
 
-from capgate.compiler.diagnostics import Report
+from capgate.compiler.diagnostics import Report, is_among
 from capgate.compiler.documents import TypeDoc
 from capgate.compiler.names import known, optional, plain
 from capgate.compiler.sources import Node, Text, YamlList, YamlMap
@@ -41,11 +42,12 @@ def field_type(doc: TypeDoc, report: Report) -> FieldType:
         if keyword in _FITS and doc.type not in _FITS[keyword] and doc.has(keyword):
             message = f"{ticked(keyword)} does not fit the type {ticked(doc.type)}"
             report.error("bad-keyword", keyword, message, f"it is for {listed(sorted(_FITS[keyword]))}")
-    if (needed := _NEEDS.get(doc.type)) and not doc.has(needed) and needed not in report.muted:
+    if (needed := _NEEDS.get(doc.type)) and not doc.has(needed) and not doc.lost(needed):
         message = f"an {ticked(doc.type)} needs {ticked(needed)}"
         report.error("missing-key", doc.at("type"), message, "add it, or use `type: json` for any value")
 
     properties = {str(name): field_type(member, report) for name, member in (doc.properties or {}).items()}
+    required = [name for name in doc.required or () if not is_among(name, doc.lost("properties"))]
     kind = FieldType(
         type=doc.type,
         description=optional(doc.description),
@@ -59,9 +61,9 @@ def field_type(doc: TypeDoc, report: Report) -> FieldType:
         zone=None if doc.zone is None else _zone(doc.zone, report),
         items=field_type(doc.items, report) if doc.items else None,
         properties=properties,
-        required=plain(known(doc.required or (), properties, report, "property")),
+        required=plain(known(required, properties, report, "property")),
     )
-    if doc.type in NUMERIC_TYPES:
+    if doc.type in NUMERIC_TYPES and (doc.minimum is not None or doc.maximum is not None):
         kind = replace(kind, minimum=_bound(kind, doc, "minimum", report), maximum=_bound(kind, doc, "maximum", report))
     _check_order(doc, kind, report)
     if doc.enum is not None and doc.type not in JSON_TYPES:
@@ -69,11 +71,15 @@ def field_type(doc: TypeDoc, report: Report) -> FieldType:
     return kind
 
 
+@cache
+def _zones() -> set[str]:
+    """Without the name that means something else on each machine."""
+    return available_timezones() - {"localtime"}
+
+
 def _zone(name: Text, report: Report) -> str | None:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        likely = closest(name, available_timezones())
+    if name not in _zones():
+        likely = closest(name, _zones())
         help_line = f"did you mean {ticked(likely)}?" if likely else "use an IANA name, such as `Europe/Oslo`"
         report.error("bad-value", name, f"{ticked(name)} is not a time zone", help_line)
         return None

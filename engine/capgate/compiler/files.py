@@ -2,10 +2,11 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from capgate.compiler.diagnostics import Report
+from capgate.compiler.diagnostics import ANY_KIND, EVERY_NAME, Report
 from capgate.compiler.sources import Node, Source, Span
 from capgate.compiler.yaml_reader import read_documents
 from capgate.errors import SetupError
@@ -24,8 +25,17 @@ def read_nodes(root: Path, report: Report) -> Iterator[Node]:
         if source := read_source(root, path, report):
             documents, whole = read_documents(source, report)
             if not whole:
-                report.muted.update(_DEFINED_NAME.findall(source.text))
+                _mute_names(source.text, report)
             yield from documents
+
+
+def _mute_names(text: str, report: Report) -> None:
+    """What a file that cannot be read seems to define."""
+    report.mute(ANY_KIND, _DEFINED_NAME.findall(text))
+    if "permission" in text:
+        report.mute("permission", [EVERY_NAME])
+    if "callerAttributes" in text:
+        report.mute("attribute", [EVERY_NAME], "callerAttributes")
 
 
 def _manifest_paths(root: Path) -> Iterator[str]:
@@ -51,13 +61,18 @@ def _manifest_paths(root: Path) -> Iterator[str]:
 def read_source(root: Path, path: str, report: Report) -> Source | None:
     start = Span(Source(path, ""))
     try:
-        if (root / path).stat().st_size <= MAX_FILE_BYTES:
+        status = (root / path).stat()
+        if not stat.S_ISREG(status.st_mode):
+            report.error("unreadable", start, "this is not an ordinary file", "remove it")
+        elif status.st_size > MAX_FILE_BYTES:
+            report.error("too-large", start, f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", "split it")
+        else:
             return Source(path, (root / path).read_text(encoding="utf-8-sig"))
-        report.error("too-large", start, f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", "split it")
     except OSError as error:
         report.error("unreadable", start, f"cannot read the file: {error.strerror}", "fix it or remove it")
     except UnicodeDecodeError as error:
         lines = Source(path, error.object[: error.start].decode()).lines
         at = Span(Source(path, error.object.decode(errors="replace")), len(lines) - 1, len(lines[-1]))
         report.error("encoding", at, "the file is not UTF-8", "save it again with the encoding UTF-8")
+        _mute_names(at.source.text.replace("\0", ""), report)
     return None

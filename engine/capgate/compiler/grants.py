@@ -8,8 +8,9 @@ from capgate.compiler.diagnostics import Report
 from capgate.compiler.documents import ClientDoc, GrantDoc
 from capgate.compiler.field_types import literal
 from capgate.compiler.names import VERSION, distinct, has_form, known, version_number
+from capgate.compiler.sources import Text
 from capgate.snapshot.model import Capability, Grant
-from capgate.text import listed, ticked
+from capgate.text import closest, listed, ticked
 from capgate.values.canonical import JsonObject
 from capgate.values.fields import FieldType
 from capgate.values.times import parse_timestamp
@@ -56,22 +57,27 @@ def compile_grants(
 
 def _grant(doc: GrantDoc, versions: Versions, report: Report, drafts: bool) -> Grant | None:
     if doc.version not in versions.live and doc.version not in versions.published:
-        if doc.capability not in report.muted:
+        if not report.is_muted("capability", doc.capability):
             report.unknown("version", doc.version, {*versions.live, *versions.published}, doc.capability)
         return None
-    known(doc.allowed_fields or (), versions.ever("inputs"), report, "argument", doc.capability)
-    known(doc.returns or (), versions.ever("returns"), report, "output", doc.capability)
+    is_broken = report.error_count > 0 and report.is_muted("capability", doc.capability)
+    misspelt: set[Text] = set()
+    if doc.allowed_fields and not is_broken:
+        found = known(doc.allowed_fields, versions.ever("inputs"), report, "argument", doc.capability)
+        misspelt = set(doc.allowed_fields).difference(found)
+    if doc.returns and not is_broken:
+        known(doc.returns, versions.ever("returns"), report, "output", doc.capability)
     expires = _expiry(doc, report)
 
     running = granted_version(doc, [each for each in versions.live if drafts or each in versions.published])
     checked = running or granted_version(doc, versions.live)
     if checked is None:
-        if doc.capability not in report.muted:
+        if not is_broken:
             message = f"{ticked(doc.capability, 128)} {doc.version} is retired, so this grant gives nothing"
             report.warning("retired", doc.version, message, "grant a version that has a manifest, or remove the grant")
         return None
     capability = versions.live[checked]
-    _check_fits(doc, capability, report)
+    _check_fits(doc, capability, misspelt, report)
     if running is None:
         return None
     return Grant(
@@ -92,18 +98,18 @@ def _expiry(doc: GrantDoc, report: Report) -> datetime | None:
     return text and parse_timestamp(text, None).astimezone(UTC)
 
 
-def _check_fits(doc: GrantDoc, capability: Capability, report: Report) -> None:
+def _check_fits(doc: GrantDoc, capability: Capability, misspelt: Collection[str], report: Report) -> None:
     if capability.behavior == "ACTION":
         for key, given in (("returns", doc.returns is not None), ("allowService", doc.allow_service)):
             if given:
                 report.error(
                     "misplaced", doc.key_at(key), f"{ticked(key)} is only for the grant of a read", "remove it"
                 )
-        if doc.allowed_fields is None and capability.allowed_fields and "allowedFields" not in report.muted:
+        if doc.allowed_fields is None and capability.allowed_fields and not doc.lost("allowedFields"):
             help_line = f"add `allowedFields`, from {listed(capability.allowed_fields)}"
             report.error("missing-key", doc.capability, "the grant of an action lists its fields by name", help_line)
-    if doc.allowed_fields is not None:
+    if doc.allowed_fields is not None and not doc.lost("allowedFields"):
         for name in capability.required_fields:
-            if name not in doc.allowed_fields:
+            if name not in doc.allowed_fields and closest(name, misspelt) is None:
                 message = f"this grant leaves out {ticked(name)}, which {capability.version} requires"
                 report.error("missing-field", doc.key_at("allowedFields"), message, "no call could succeed; add it")

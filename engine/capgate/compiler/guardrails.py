@@ -23,20 +23,24 @@ def compile_guardrails(docs: Sequence[GuardrailsDoc], objects: Collection[str], 
         report.duplicate("the document", "Guardrails", other.at("kind"), doc.at("kind"))
 
     limits = dict(default.step_limits) if doc.step_types is None else {}
+    errors = report.error_count
     for step_type, limit in (doc.step_types or {}).items():
         matching([pattern for pattern in limit.objects or () if pattern != "*"], objects, report, "object")
         patterns = ("*",) if limit.objects is None else plain(limit.objects)
         limits[step_type] = StepLimit(objects=patterns, max_rows=limit.max_rows)
+    if not doc.is_whole or report.error_count > errors:
+        limits = dict(default.step_limits)  # Or each step would be refused for a misspelling here.
 
     behaviors, seconds = set(default.behaviors), default.confirm_within_seconds
     for risk, level in (doc.risk_levels or {}).items():
         _check_not_looser(risk, level, report)
-        if level.behaviors is not None:
+        if level.behaviors is not None and not level.lost("behaviors"):
             behaviors -= {each for each in behaviors if RISK_OF_BEHAVIOR[each] == risk and each not in level.behaviors}
         if risk == "MEDIUM":
-            if level.step_types is not None:
+            if level.step_types is not None and not level.lost("stepTypes"):
                 limits = {step_type: limit for step_type, limit in limits.items() if step_type in level.step_types}
             seconds = _confirmation_seconds(level, report) or seconds
+    report.mute("attribute", doc.lost("callerAttributes"), "callerAttributes")
     return Guardrails(
         step_limits=limits,
         behaviors=tuple(sorted(behaviors)),

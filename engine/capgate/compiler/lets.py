@@ -28,7 +28,7 @@ def compile_lets(docs: Mapping[Text, LookupDoc | Text], scope: Scope) -> tuple[L
         elif has_form(VARIABLE, name, report):
             let = _value(str(name), doc, scope) if isinstance(doc, Text) else _lookup(str(name), doc, scope)
             if let is None:
-                report.muted.add(name)
+                scope.broken_variables.add(name)
             else:
                 lets.append(let)
     return tuple(lets)
@@ -48,7 +48,9 @@ def _lookup(name: str, doc: LookupDoc, scope: Scope) -> Let | None:
     report = scope.world.report
     object_name = doc.all if doc.one is None else doc.one
     if object_name is None or (doc.one is not None and doc.all is not None):
-        report.error("bad-value", doc.origin, "a look-up needs exactly one of `one` and `all`", "each names an object")
+        if not (doc.lost("one") or doc.lost("all")):
+            message = "a look-up needs exactly one of `one` and `all`"
+            report.error("bad-value", next(iter(doc.origin)), message, "each names an object")
         return None
     model = scope.world.model(object_name)
     if model is None:
@@ -66,8 +68,9 @@ def _lookup(name: str, doc: LookupDoc, scope: Scope) -> Let | None:
         if checked is not None:
             where[str(field)] = checked.expression
             scope.reads.add((model.name, str(field)))
-            if leaked := scope.sensitive_source(checked):
-                scope.sensitive[name] = leaked  # The row that is found holds the value that was looked for.
+            # The row that is found holds the value that was looked for, and tells whose value it is.
+            if leaked := (str(field) if model.fields[field].sensitive else scope.sensitive_source(checked)):
+                scope.sensitive[name] = leaked
     row = scope.world.rows[model.name]
     if doc.one is None:
         scope.variables[name] = list_of(row)

@@ -22,8 +22,6 @@ D = TypeVar("D", bound=Document)
 class Manifests:
     report: Report
     nodes: dict[type[Document], list[YamlMap]] = field(default_factory=dict)
-    damaged: set[int] = field(default_factory=set)
-    """The IDs of the documents that had parts cut out."""
 
     def of(self, kind: type[D]) -> list[D]:
         return [doc for node in self.nodes.get(kind, ()) if (doc := validate(kind, node, self.report))]
@@ -32,14 +30,12 @@ class Manifests:
         """By `code@version`. The guardrails see each one before its shape is checked, and have the first word."""
         docs = []
         for node in self.nodes.get(CapabilityDoc, ()):
-            errors = self.report.error_count
             found = list(violations(node, guardrails))
             for violation in found:
                 self.report.error(violation.code, cast(Text, violation.subject), violation.message, violation.help)
             if doc := validate(CapabilityDoc, node, self.report, {id(violation.subject) for violation in found}):
                 docs.append(doc)
-                if self.report.error_count > errors or self.report.muted:
-                    self.damaged.add(id(doc))
+                node.damaged |= bool(found)
         return _by_reference(docs, self.report)
 
 
@@ -56,7 +52,7 @@ def _by_reference(docs: Iterable[CapabilityDoc], report: Report) -> dict[str, Ca
     actions: dict[str, Text] = {}
     for doc in docs:
         if not (has_form(CODE, doc.code, report) & has_form(VERSION, doc.version, report)):
-            report.muted.add(doc.code)
+            report.mute("capability", [doc.code, doc.code.lower()])
             continue
         reference = f"{doc.code}@{doc.version}"
         if found.setdefault(reference, doc) is not doc:

@@ -8,7 +8,7 @@ from capgate.compiler.diagnostics import Report
 from capgate.compiler.sources import Text
 from capgate.policy.scopes import CAPABILITY_CODE
 from capgate.snapshot.guardrails import matches_pattern
-from capgate.text import printable, suggestion, ticked
+from capgate.text import printable, ticked
 
 
 class Form(NamedTuple):
@@ -72,10 +72,13 @@ def matching(patterns: Iterable[Text], among: Collection[str], report: Report, n
     for pattern in patterns:
         if "*" not in pattern:
             found |= dict.fromkeys(map(str, known([pattern], among, report, noun)))
-        elif matches := [name for name in among if matches_pattern(pattern, name)]:
+            continue
+        prefix = pattern.partition("*")[0]
+        if matches := [name for name in among if name.startswith(prefix) and matches_pattern(pattern, name)]:
             found |= dict.fromkeys(matches)
-        elif not any(matches_pattern(pattern, name) for name in report.muted):
-            report.error("no-match", pattern, f"{ticked(pattern)} matches no {noun}", suggestion(pattern, among))
+        elif not any(matches_pattern(pattern, name) for name in report.muted_names(noun)):
+            help_line = report.suggest(noun, pattern, among) or f"define the {noun} first"
+            report.error("no-match", pattern, f"{ticked(pattern)} matches no {noun}", help_line)
     return list(found)
 
 

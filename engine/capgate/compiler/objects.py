@@ -1,6 +1,6 @@
 """Objects: the published model of each table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from capgate.compiler.diagnostics import Report
 from capgate.compiler.documents import ObjectDoc
@@ -22,7 +22,8 @@ def compile_object(doc: ObjectDoc, report: Report) -> ObjectModel:
         )
         for name, field in doc.fields.items()
     }
-    if (doc.tenant.column is None) == (doc.tenant.fixed is None):
+    report.mute("field", doc.lost("fields"), doc.name)
+    if (doc.tenant.column is None) == (doc.tenant.fixed is None) and not doc.lost("tenant"):
         help_line = "write `{column: tenant_id}`, or `{fixed: acme}` for a single-tenant table"
         report.error("bad-value", doc.key_at("tenant"), "`tenant` needs exactly one of `column` and `fixed`", help_line)
     if doc.tenant.fixed is not None:
@@ -48,10 +49,13 @@ def compile_object(doc: ObjectDoc, report: Report) -> ObjectModel:
         fixed_tenant=optional(doc.tenant.fixed),
         org_column=optional(org),
         stamps={stamp: str(column) for stamp, column in stamps.items()},
-        history=plain(doc.history),
+        history=plain(name for name in doc.history if name in fields),
         fields=fields,
     )
     for name in comparable_fields(model, exposed_fields(model, doc.key, "a key", report), "a key", report):
+        if (stamp := model.protection_of(fields[name].column, creating=True)) in ("updatedBy", "updatedAt"):
+            message = f"the key field {ticked(name)} is also the {ticked(stamp)} stamp"
+            report.error("bad-key", name, message, "every update would change the key; stamp another column")
         if fields[name].kind.nullable:
             report.error("bad-key", name, f"the key field {ticked(name)} is nullable", "remove its `nullable`")
     exposed_fields(model, doc.history, "in `history`", report)
@@ -87,11 +91,35 @@ def comparable_fields(model: ObjectModel, names: Iterable[Text], use: str, repor
     return fields
 
 
-def why_unwritable(model: ObjectModel, name: str, *, creating: bool) -> str | None:
-    field = model.fields[name]
-    for column, purpose in model.managed_columns.items():
-        if column.lower() == field.column.lower():
-            return f"only the server writes the {ticked(purpose)} column"
-    if field.read_only:
-        return "it is `readOnly`"
-    return "a key is written only on creation" if name in model.key and not creating else None
+def by_table(models: Iterable[ObjectModel]) -> dict[str, list[ObjectModel]]:
+    tables: dict[str, list[ObjectModel]] = {}
+    for model in models:
+        tables.setdefault(model.table.lower(), []).append(model)
+    return tables
+
+
+def views_of(model: ObjectModel, tables: Mapping[str, Sequence[ObjectModel]]) -> list[ObjectModel]:
+    """Every object that may publish the same table. One without a `schema` may be in any."""
+    schema = (model.schema or "").lower()
+    return [each for each in tables[model.table.lower()] if not schema or (each.schema or schema).lower() == schema]
+
+
+def check_sensitive_everywhere(doc: ObjectDoc, views: Iterable[ObjectModel], report: Report) -> None:
+    """Otherwise a second object over the table would be a way out for the value."""
+    owners = {field.column.lower(): view.name for view in views for field in view.fields.values() if field.sensitive}
+    for name, field in doc.fields.items():
+        column = field.column or name
+        if not field.sensitive and (owner := owners.get(column.lower())) not in (None, doc.name):
+            message = f"the column {ticked(column)} is sensitive in {ticked(owner or '')}, which has the same table"
+            report.error("sensitive", name, message, "add `sensitive: true`, or leave the field out")
+
+
+def why_unwritable(model: ObjectModel, name: str, *, creating: bool, views: Iterable[ObjectModel] = ()) -> str | None:
+    """`views` are the objects over the same table, whose tenant, organisation, stamps and key are as protected."""
+    column = model.fields[name].column
+    for view in (model, *views):
+        if purpose := view.protection_of(column, creating=creating):
+            reason = f"only the server writes the {ticked(purpose)} column"
+            reason = "a key is written only on creation" if purpose == "key" else reason
+            return reason if view is model else f"{reason}, and {ticked(view.name)} has the same table"
+    return "it is `readOnly`" if model.fields[name].read_only else None

@@ -33,6 +33,7 @@ def apply_policies(
 def _with_policy(capability: Capability, name: str, doc: PolicyDoc, world: World) -> Capability:
     scope = world.scope(args=arguments_type(capability.inputs, capability.required_fields))
     scope.context = f"checked for {ticked(capability.code, 128)} {capability.version}"
+    scope.broken_arguments.update(world.report.muted_names("argument", capability.code))
     if capability.uses_record or capability.behavior == "READ_ONLY":
         scope.variables["record"] = world.rows[capability.object]
     rules = scope.rules(doc.require, name, in_order=False)
@@ -48,7 +49,7 @@ def apply_row_policies(docs: Mapping[str, RowPolicyDoc], world: World) -> dict[s
     report = world.report
     policies: dict[str, list[RowPolicy]] = {name: [] for name in world.objects}
     for name, doc in docs.items():
-        if doc.that is None and doc.through is None and not report.muted & {"that", "through"}:
+        if doc.that is None and doc.through is None and not (doc.lost("that") or doc.lost("through")):
             report.error(
                 "missing-key", doc.name, "a row policy needs `that` or `through`", "without one it checks nothing"
             )

@@ -9,7 +9,7 @@ from pathlib import Path
 from capgate.compiler.capabilities import compile_capability
 from capgate.compiler.case_documents import TestDoc
 from capgate.compiler.cel_types import built_in_variables, row_type
-from capgate.compiler.definitions import definition_of
+from capgate.compiler.definitions import definition_of, differences
 from capgate.compiler.diagnostics import CompileError, Report
 from capgate.compiler.directory import compile_clients, compile_role, compile_user
 from capgate.compiler.documents import (
@@ -26,12 +26,13 @@ from capgate.compiler.documents import (
 from capgate.compiler.grants import Versions, compile_grants
 from capgate.compiler.guardrails import compile_guardrails
 from capgate.compiler.lock import Lock, read_lock
-from capgate.compiler.manifests import Manifests, read_manifests
+from capgate.compiler.manifests import read_manifests
 from capgate.compiler.names import OBJECT_NAME, by_name, version_number
-from capgate.compiler.objects import compile_object
+from capgate.compiler.objects import by_table, check_sensitive_everywhere, compile_object, views_of
 from capgate.compiler.policies import apply_policies, apply_row_policies
 from capgate.compiler.scope import World
 from capgate.snapshot import codec
+from capgate.snapshot.collector import collector_paused
 from capgate.snapshot.model import Capability, Client, Guardrails, ObjectModel, User
 from capgate.snapshot.snapshot import Content, Snapshot, seal
 from capgate.text import listed, ticked
@@ -84,6 +85,7 @@ class Project:
         if self.report.error_count:
             raise CompileError([each for each in self.report.diagnostics if each.severity == "error"])
 
+    @collector_paused()
     def snapshot(self) -> Snapshot:
         self.raise_errors()
         capabilities = {
@@ -108,6 +110,7 @@ def compile_project(root: str | os.PathLike[str] = ".", *, drafts: bool = False)
     return check_project(Path(root), drafts=drafts).snapshot()
 
 
+@collector_paused()
 def check_project(root: Path, *, drafts: bool = False) -> Project:
     report = Report()
     manifests = read_manifests(root, report)
@@ -120,7 +123,7 @@ def check_project(root: Path, *, drafts: bool = False) -> Project:
     policy_docs = by_name(manifests.of(PolicyDoc), report, "the policy")
     row_policy_docs = by_name(manifests.of(RowPolicyDoc), report, "the row policy")
 
-    objects = {name: compile_object(doc, report) for name, doc in object_docs.items()}
+    objects, broken_objects = _compile_objects(object_docs, report)
     guardrails = compile_guardrails(manifests.of(GuardrailsDoc), objects, report)
     roles = {name: compile_role(doc, report) for name, doc in role_docs.items()}
     users = {name: compile_user(doc, roles, guardrails, report) for name, doc in user_docs.items()}
@@ -131,7 +134,7 @@ def check_project(root: Path, *, drafts: bool = False) -> Project:
     rows = {name: row_type(model) for name, model in objects.items()}
     built_ins = built_in_variables(roles, permissions, codes, guardrails.caller_attributes)
     world = World(report, guardrails, objects, rows, built_ins)
-    capabilities, definitions = _compile_capabilities(capability_docs, manifests, world, lock)
+    capabilities, definitions = _compile_capabilities(capability_docs, broken_objects, world, lock)
 
     catalog = _catalog(capabilities, lock)
     clients = {
@@ -161,19 +164,34 @@ def check_project(root: Path, *, drafts: bool = False) -> Project:
     )
 
 
+def _compile_objects(docs: Mapping[str, ObjectDoc], report: Report) -> tuple[dict[str, ObjectModel], set[str]]:
+    """The objects, and the names of those that have errors."""
+    objects, broken = {}, set()
+    for name, doc in docs.items():
+        errors = report.error_count
+        objects[name] = compile_object(doc, report)
+        if report.error_count > errors or not doc.is_whole:
+            broken.add(name)
+    tables = by_table(objects.values())
+    for name, doc in docs.items():
+        if doc.is_whole:
+            check_sensitive_everywhere(doc, views_of(objects[name], tables), report)
+    return objects, broken
+
+
 def _compile_capabilities(
-    docs: Mapping[str, CapabilityDoc], manifests: Manifests, world: World, lock: Lock
+    docs: Mapping[str, CapabilityDoc], broken_objects: set[str], world: World, lock: Lock
 ) -> tuple[dict[str, Capability], dict[str, JsonObject]]:
     report = world.report
     capabilities, definitions = {}, {}
     for reference, doc in docs.items():
-        errors, whole = report.error_count, id(doc) not in manifests.damaged
-        capability = compile_capability(doc, world, whole=whole)
+        errors = report.error_count
+        capability = compile_capability(doc, world)
         if capability is None:
-            report.muted.add(doc.code)
+            report.mute("capability", [doc.code])
             continue
         capabilities[reference] = capability
-        if whole and report.error_count == errors:
+        if doc.is_whole and report.error_count == errors and broken_objects.isdisjoint(capability.uses):
             definition = definitions[reference] = definition_of(capability, world.objects)
             if reference in lock:
                 _check_unchanged(doc, lock[reference], definition, report)
@@ -181,10 +199,9 @@ def _compile_capabilities(
 
 
 def _check_unchanged(doc: CapabilityDoc, published: JsonObject, definition: JsonObject, report: Report) -> None:
-    if canonical_json(published) != canonical_json(definition):
-        changed = sorted(
-            key for key in published.keys() | definition.keys() if published.get(key) != definition.get(key)
-        )
+    if canonical_json(published) == canonical_json(definition):
+        return
+    if changed := list(differences(published, definition)):
         message = f"{ticked(f'{doc.code}@{doc.version}', 200)} is published, but what it does has changed"
         help_line = f"it differs in {listed(changed)}; undo that, or give it a new version and run `capgate publish`"
         report.error("changed-version", doc.version, message, help_line)

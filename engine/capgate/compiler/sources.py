@@ -1,6 +1,7 @@
 """Parsed YAML that remembers where it was written."""
 
 import re
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,6 +9,13 @@ from typing import Any, NamedTuple
 from pydantic_core import core_schema
 
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")  # As the YAML parser counts lines.
+# What spells one character of a value, by the scalar's style. The group holds it unless it is white space.
+_SPELLINGS = {
+    "'": re.compile(r"(''|\S)"),
+    '"': re.compile(r"\\(?:[nrtvfNLP_ \t]|(?:x|u00)(?:0[9a-dA-D]|20|[aA]0)|$)|(\\(?:x.{2}|u.{4}|U.{8}|.)|\S)"),
+}
+_LONGEST_TO_SEARCH = 100_000
+_UNESCAPED = re.compile(r"(\S)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +46,8 @@ class Span(NamedTuple):
 
     @property
     def rest_of_line(self) -> str:
-        return self.source.line(self.end_line)[self.end_column :]
+        """Its start, since a whole file may be one line."""
+        return self.source.line(self.end_line)[self.end_column : self.end_column + 200]
 
 
 class Text(str):
@@ -56,25 +65,30 @@ class Text(str):
 
     def part(self, start: int, end: int) -> Span:
         """Where characters of the value stand in the file, whatever quoting, folding or indentation did to them."""
-        source, line, column = self.span[:3]
-        if self.style in ("|", ">"):
-            line, column = line + 1, 0
-        elif self.style:
-            column += 1
+        places = self._visible_places() if len(self) <= _LONGEST_TO_SEARCH else []
+        # Counted from the end, because an anchor, a quote or a block's header may stand before the value.
+        first, last = (len(places) - len("".join(self[offset:].split())) for offset in (start, end))
+        if first < 0 or not places:
+            return self.span
+        if first >= len(places):
+            line, _, column = places[-1]
+            return Span(self.span.source, line, column, line, column + 1)
+        end_line, _, end_column = places[max(first, last - 1)]
+        return Span(self.span.source, *places[first][:2], end_line, end_column)
+
+    def _visible_places(self) -> list[tuple[int, int, int]]:
+        """Line, column and end column of each character that is not white space, up to the closing quote."""
+        source, first_line, first_column, last_line, last_column = self.span
+        spelling = _SPELLINGS.get(self.style, _UNESCAPED)
         places = []
-        for char in self[: max(end, start + 1)]:
-            places.append((line, column))
-            if char.isspace():
-                continue
-            while (found := source.line(line).find(char, column)) < 0 and line < self.span.end_line:
-                line, column = line + 1, 0
-            if found < 0:
-                return self.span  # The file spells it as an escape.
-            places[-1] = (line, found)
-            column = found + (2 if char == self.style == "'" else 1)
-        if start >= len(places):
-            return Span(source, line, column, line, column + 1)
-        return Span(source, *places[start], places[-1][0], places[-1][1] + 1)
+        for number in range(first_line, last_line + 1):
+            line = source.line(number)
+            start = first_column if number == first_line else 0
+            if self.style in _SPELLINGS and number == first_line:
+                start = line.find(self.style, start) + 1
+            end = last_column - (self.style in _SPELLINGS) if number == last_line else len(line)
+            places += [(number, *match.span()) for match in spelling.finditer(line, start, end) if match[1]]
+        return places
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
@@ -88,16 +102,26 @@ class Text(str):
 class YamlMap(dict[Any, Any]):
     """Its keys are `Text`."""
 
-    __slots__ = ("span",)
+    __slots__ = ("__dict__", "span")
     span: Span
+    lost: AbstractSet[str] = frozenset()
+    """The keys that were meant to be here, and whose errors have been reported."""
+    damaged = False
+    """Of a document: whether anything in it was reported before its meaning was checked."""
 
     def key(self, name: str) -> Text | None:
         return next((key for key in self if key == name), None)
 
 
 class YamlList(list[Any]):
-    __slots__ = ("span",)
+    __slots__ = ("__dict__", "span")
     span: Span
+    lost: AbstractSet[str] = frozenset()
+    """The names of the items that were reported and cut out."""
+
+
+def lose(container: YamlMap | YamlList, *names: str) -> None:
+    vars(container).setdefault("lost", set()).update(map(str, names))
 
 
 Node = Text | YamlMap | YamlList

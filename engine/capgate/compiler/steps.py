@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from capgate.compiler.cel import type_name
 from capgate.compiler.cel_types import cel_type
+from capgate.compiler.diagnostics import is_among
 from capgate.compiler.documents import StepDoc
 from capgate.compiler.field_types import literal
 from capgate.compiler.names import distinct, known, optional, plain
@@ -12,10 +13,10 @@ from capgate.compiler.objects import exposed_fields, why_unwritable
 from capgate.compiler.scope import Scope
 from capgate.compiler.sources import Text, placed
 from capgate.expr import Expression
-from capgate.expr.types import INT
+from capgate.expr.types import BOOL, INT
 from capgate.snapshot.guardrails import violations
 from capgate.snapshot.model import ObjectModel, Step
-from capgate.text import ticked
+from capgate.text import suggestion, ticked
 from capgate.values.fields import NUMERIC_TYPES, FieldType
 
 _ONLY_FOR = {"target": "UPDATE_FIELD", "add": "UPDATE_FIELD", "name": "CREATE_RECORD", "returns": "CREATE_RECORD"}
@@ -46,9 +47,12 @@ class StepCompiler:
         self._own_model = model
         self._inputs = inputs
         self._named: dict[str, Step] = {}
+        self._broken_steps: set[str] = set()
         self._always_written: dict[str, Text] = {}
 
-    def compile(self, docs: Sequence[StepDoc]) -> tuple[Step, ...]:
+    def compile(self, docs: Sequence[StepDoc], lost: Iterable[str]) -> tuple[Step, ...]:
+        """`lost` names the steps that were cut out for their shape."""
+        self._broken_steps.update(lost)
         distinct([doc.name for doc in docs if doc.name is not None], self._report, "the step name")
         steps = []
         for doc in docs:
@@ -56,7 +60,8 @@ class StepCompiler:
                 steps.append(step)
                 self._named |= {step.name: step} if step.name else {}
             elif doc.name:
-                self._report.muted.add(doc.name)
+                self._broken_steps.add(doc.name)
+            self._broken_steps.update(doc.lost("name"))
         return tuple(steps)
 
     def _step(self, doc: StepDoc) -> Step | None:
@@ -68,16 +73,18 @@ class StepCompiler:
                     "misplaced", doc.key_at(key), f"{ticked(key)} is only for {ticked(step_type)}", "remove it"
                 )
         for_each = None
-        if doc.for_each is not None and (for_each := self._for_each(doc.for_each, scope)) is None:
-            return None
-        when = scope.assume(doc.when)
+        if doc.for_each is not None:
+            for_each = self._for_each(doc.for_each, scope)
+        if for_each is None and (doc.for_each is not None or doc.lost("forEach")):
+            scope.broken_variables |= {"item", "index"}
+        when = self._when(doc, scope)
         model, target = self._row(doc, scope)
         if model is None:
             return None
 
         copied = self._copied(doc, model)
         fields = self._writable(doc, model, [*copied, *doc.set, *doc.compute, *doc.add, *doc.link])
-        if not fields and report.error_count == errors and not report.muted:
+        if not fields and report.error_count == errors and not self._may_have_lost_writes(doc):
             report.error("empty-step", doc.at("type"), "this step writes nothing", "add `copy`, `set` or `compute`")
         kinds = {name: model.fields[name].kind for name in fields}
         for name in copied:
@@ -86,7 +93,7 @@ class StepCompiler:
                 report.error("type-mismatch", name, message, "give both one type, or convert it with `compute`")
         show = exposed_fields(model, doc.show, "in `show`", report)
         for name in show:
-            if doc.type == "CREATE_RECORD" and name not in kinds:
+            if doc.type == "CREATE_RECORD" and name not in kinds and not self._may_have_lost_writes(doc):
                 report.error(
                     "misplaced",
                     name,
@@ -111,12 +118,24 @@ class StepCompiler:
             returns=plain(exposed_fields(model, doc.returns, "in `returns`", report)),
         )
 
+    def _may_have_lost_writes(self, doc: StepDoc) -> bool:
+        return bool(self._scope.broken_arguments or doc.origin.lost or any(map(doc.lost, doc.origin)))
+
+    def _when(self, doc: StepDoc, scope: Scope) -> Expression | None:
+        checked = None if doc.when is None else scope.check(doc.when, BOOL)
+        if checked is None:
+            return None
+        scope.guards |= checked.guards
+        if doc.for_each is not None and (field := scope.sensitive_source(checked)):
+            scope.sensitive |= {"item": field, "index": field}  # The items that it picks can spell the value.
+        return checked.expression
+
     def _for_each(self, source: Text, scope: Scope) -> Expression | None:
         checked = scope.check(source)
         if checked is None:
             return None
         if checked.type.kind != "list" or checked.type.element is None:
-            message = f"`forEach` needs a list, not {type_name(checked.type)}"
+            message = f"`forEach` needs a list, not {ticked(type_name(checked.type))}"
             self._report.error("type-mismatch", source, message, "use a list argument, or an `all` look-up")
             return None
         scope.variables |= {"item": checked.type.element, "index": INT}
@@ -126,6 +145,8 @@ class StepCompiler:
 
     def _row(self, doc: StepDoc, scope: Scope) -> tuple[ObjectModel | None, Expression | None]:
         world = scope.world
+        if doc.lost("object") or doc.lost("target"):
+            return None, None
         model = self._own_model if doc.object is None else world.model(doc.object)
         if doc.type == "CREATE_RECORD" or model is None:
             return model, None
@@ -142,9 +163,10 @@ class StepCompiler:
             return None, None
         if not checked.type.is_row or doc.object not in (None, checked.type.name):
             wanted = ticked(doc.object) if doc.object else "a looked-up row"
-            message = f"`target` must be {wanted}, not {type_name(checked.type)}"
+            message = f"`target` must be {wanted}, not {ticked(type_name(checked.type))}"
             self._report.error("type-mismatch", doc.target, message, "look the row up in `let`")
             return None, None
+        scope.forbid_sensitive(checked, doc.target, "the prompt, which names the row that is updated")
         for violation in violations({"steps": [{"type": doc.type, "object": checked.type.name}]}, world.guardrails):
             self._report.error(violation.code, doc.at("type"), violation.message, violation.help)
         return world.objects[checked.type.name], checked.expression
@@ -156,19 +178,25 @@ class StepCompiler:
         for name in doc.copy_:
             if name in self._inputs:
                 copied.append(name)
+            elif is_among(name, self._scope.broken_arguments):
+                self._report.count_consequence()
             elif name in model.fields:
                 self._report.error(
                     "not-allowed", name, f"{ticked(name)} is not an argument", "add it to `allowedFields`"
                 )
             else:
-                self._report.unknown("argument", name, self._inputs)
+                help_line = suggestion(name, self._inputs) or "this capability has no `allowedFields`"
+                self._report.error("unknown-argument", name, f"there is no argument {ticked(name)}", help_line)
         return copied
 
     def _writable(self, doc: StepDoc, model: ObjectModel, names: Iterable[Text]) -> list[Text]:
         fields = known(names, model.fields, self._report, "field", model.name)
-        always_the_record = doc.type == "UPDATE_FIELD" and not (doc.target or doc.when or doc.for_each)
+        always_the_record = doc.type == "UPDATE_FIELD" and not (
+            doc.target or doc.when or doc.for_each or doc.origin.lost
+        )
+        views = self._scope.world.views_of(model)
         for name in fields:
-            if reason := why_unwritable(model, name, creating=doc.type == "CREATE_RECORD"):
+            if reason := why_unwritable(model, name, creating=doc.type == "CREATE_RECORD", views=views):
                 self._report.error("unwritable", name, f"a step cannot write {ticked(name)}", reason)
             if always_the_record and self._always_written.setdefault(name, name) is not name:
                 self._report.duplicate("the write to", name, name, self._always_written[name])
@@ -202,7 +230,9 @@ class StepCompiler:
     def _link(self, source: Text, kind: FieldType) -> str:
         step = self._named.get(source)
         if step is None:
-            self._report.unknown("step", source, self._named)
+            if not is_among(source, self._broken_steps):
+                help_line = suggestion(source, self._named) or "give an earlier `CREATE_RECORD` that `name`"
+                self._report.error("unknown-step", source, f"no earlier step is named {ticked(source)}", help_line)
             return str(source)
         keys = self._scope.world.objects[step.object].key_kinds
         if step.for_each is not None:

@@ -6,11 +6,13 @@ from typing import Any
 import yaml
 
 from capgate.compiler.diagnostics import Report
-from capgate.compiler.sources import Node, Source, Span, Text, YamlList, YamlMap
+from capgate.compiler.sources import Node, Source, Span, Text, YamlList, YamlMap, lose
 from capgate.text import printable, ticked
 
 MAX_DEPTH = 64
 MAX_ALIASED_NODES = 100_000
+"""In one file, and one more for each of its characters. Long text counts as several."""
+_CHARACTERS_PER_NODE = 32
 
 QUOTE_IT = 'quote the whole value, as in `that: "…"`, so that YAML reads it as text'
 
@@ -24,11 +26,10 @@ def read_documents(source: Source, report: Report) -> tuple[list[Node], bool]:
     documents: list[Node] = []
     try:
         parser = yaml.CBaseLoader(source.text)
+        reader = _Reader(parser, source, report)
         while (event := parser.get_event()) is not None:
-            if isinstance(event, yaml.DocumentStartEvent):
-                node = _Reader(parser, source, report).node(parser.get_event(), 0)
-                if node != "":
-                    documents.append(node)
+            if isinstance(event, yaml.DocumentStartEvent) and (node := reader.document()) != "":
+                documents.append(node)
     except yaml.MarkedYAMLError as error:
         _report_syntax(error, source, report)
     except yaml.reader.ReaderError as error:
@@ -49,6 +50,10 @@ def _report_syntax(error: yaml.MarkedYAMLError, source: Source, report: Report) 
     line = source.line(mark.line)
     if "\t" in line[: mark.column + 1]:
         help_line = "indent with spaces, not tabs"
+    elif "\xa0" in line + source.line(max(0, mark.line - 1)):
+        help_line = "this line or the one above has a no-break space (U+00A0); type an ordinary space instead"
+    elif line.startswith("```"):
+        help_line = "remove the Markdown fence"
     elif not unclosed and line[: mark.column].strip(" -"):
         help_line = QUOTE_IT
     else:
@@ -63,11 +68,20 @@ class _Reader:
         self._source = source
         self._report = report
         self._anchors: dict[str, Node] = {}
-        self._aliased_nodes = 0
+        self._tagged: set[Span] = set()
+        self._alias_allowance = MAX_ALIASED_NODES + len(source.text)
+
+    def document(self) -> Node:
+        self._anchors.clear()
+        errors = self._report.error_count
+        node = self.node(self._next_event(), 0)
+        if isinstance(node, YamlMap) and self._report.error_count > errors:
+            node.damaged = True
+        return node
 
     def node(self, event: Any, depth: int) -> Node:
         start, end = event.start_mark, event.end_mark
-        span = Span(self._source, start.line, start.column, end.line, end.column)
+        span = Span._make((self._source, start.line, start.column, end.line, end.column))
         node: Node
         if type(event) is yaml.ScalarEvent:
             node = Text(event.value)
@@ -83,6 +97,7 @@ class _Reader:
         node.span = span
         if event.tag is not None:
             self._report.error("yaml-tag", span, "YAML reads `!` as a tag, and would drop it", QUOTE_IT)
+            self._tagged.add(span)
         if event.anchor is not None:
             self._anchors[event.anchor] = node
         return node
@@ -94,20 +109,25 @@ class _Reader:
     def _mapping(self, in_braces: bool, depth: int) -> YamlMap:
         mapping = YamlMap()
         merged: list[YamlMap] = []
+        keys: dict[str, Text] = {}
         children = self._children(yaml.MappingEndEvent, depth)
         for key, value in zip(children, children, strict=True):
             if not isinstance(key, Text):
                 self._report.error("wrong-type", key, "a key must be text", QUOTE_IT)
             elif key == "<<" and not key.style:
                 merged += self._merged(value)
-            elif key in mapping:
-                self._report.duplicate("the key", key, key, mapping.key(key) or key)
+            elif key in keys:
+                self._report.duplicate("the key", key, key, keys[key])
+            elif self._tagged and isinstance(value, Text) and value.span in self._tagged:
+                lose(mapping, key)
             elif isinstance(value, Text) and not value and not value.style:
                 self._report_no_value(key, mapping, in_braces)
             else:
                 mapping[key] = value
+                keys[key] = key
         for other in merged:
             mapping.update({key: value for key, value in other.items() if key not in mapping})
+            lose(mapping, *other.lost)
         return mapping
 
     def _report_no_value(self, key: Text, mapping: YamlMap, in_braces: bool) -> None:
@@ -115,12 +135,12 @@ class _Reader:
         if in_braces and not after.startswith(":"):
             help_line = f"inside braces a comma ends a value; {QUOTE_IT}"
             if mapping:
-                self._report.muted.add(mapping.popitem()[0])
+                lose(mapping, mapping.popitem()[0])
         elif after.lstrip(": \t").startswith("#"):
             help_line = f"`#` starts a comment; {QUOTE_IT}"
         else:
             help_line = "give it a value, such as `[]` for an empty list, or remove the key"
-        self._report.muted.add(key)
+        lose(mapping, key)
         self._report.error("no-value", key, f"{ticked(key)} has no value", help_line)
 
     def _merged(self, value: Node) -> list[YamlMap]:
@@ -137,10 +157,13 @@ class _Reader:
         return self._copy(self._anchors[anchor], span, depth)
 
     def _copy(self, node: Node, alias: Span, depth: int) -> Node:
-        self._aliased_nodes += 1
-        if self._aliased_nodes > MAX_ALIASED_NODES or depth > MAX_DEPTH:
-            message = f"aliases expand this document past {MAX_ALIASED_NODES:,} values or {MAX_DEPTH} levels"
+        texts = [node] if isinstance(node, Text) else node if isinstance(node, YamlMap) else ()
+        self._alias_allowance -= 1 + sum(map(len, texts)) // _CHARACTERS_PER_NODE
+        if self._alias_allowance < 0:
+            message = f"aliases add more than {MAX_ALIASED_NODES:,} values to this file"
             raise self._refuse("too-large", alias, message, "use fewer aliases inside aliases")
+        if depth > MAX_DEPTH:
+            raise self._refuse("too-deep", alias, f"this is nested more than {MAX_DEPTH} levels deep", "flatten it")
         if isinstance(node, Text):
             return node
         copy: YamlMap | YamlList
@@ -149,6 +172,8 @@ class _Reader:
         else:
             copy = YamlList(self._copy(item, alias, depth + 1) for item in node)
         copy.span = node.span
+        if node.lost:
+            lose(copy, *node.lost)
         return copy
 
     def _refuse(self, code: str, at: Span, message: str, help_line: str) -> _Refused:

@@ -82,6 +82,12 @@ class ObjectModel(Stored):
             column: stamp for stamp, column in self.stamps.items()
         }
 
+    def protection_of(self, column: str, *, creating: bool) -> str | None:
+        """The purpose that keeps steps from writing a column. Case is ignored, as SQLite and MySQL do."""
+        keys = {} if creating else {self.fields[name].column: "key" for name in self.key}
+        protected = [*self.managed_columns.items(), *keys.items()]
+        return next((purpose for each, purpose in protected if each.lower() == column.lower()), None)
+
     @cached_property
     def policy_fields(self) -> frozenset[str]:
         return frozenset(self.key).union(*(policy.fields for policy in self.row_policies))

@@ -4,15 +4,17 @@ import hashlib
 import json
 import os
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from capgate.errors import CallError, ErrorCode, SetupError
 from capgate.snapshot import codec
-from capgate.snapshot.guardrails import RISK_OF_BEHAVIOR, violations
+from capgate.snapshot.collector import collector_paused
+from capgate.snapshot.consistency import catalogue_problems, keeps_to_its_objects
+from capgate.snapshot.guardrails import violations
 from capgate.snapshot.model import Capability, Client, Guardrails, ObjectModel, User
-from capgate.text import ticked
 from capgate.values.canonical import JsonObject, canonical_json
 from capgate.values.fields import Stored
 
@@ -58,11 +60,11 @@ class Snapshot:
         if violation := next(violations(data, self.content.guardrails), None):
             message = f"The capability breaks the guardrails: {violation.message}."
             raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
-        try:
-            return codec.load(Capability, data)
-        except ValueError:
-            message = "The capability's definition is not one that this server can run."
-            raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails") from None
+        with suppress(ValueError):
+            if keeps_to_its_objects(capability := codec.load(Capability, data), self.content.objects):
+                return capability
+        message = "The capability's definition is not one that this server can run."
+        raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
 
     def written_objects(self) -> set[str]:
         return {step.get("object") for data in self.content.capabilities.values() for step in data.get("steps", ())}
@@ -76,8 +78,10 @@ class Snapshot:
         write_atomically(Path(path), self.to_bytes())
 
 
+@collector_paused()
 def _serialised(content: Content) -> bytes:
-    return canonical_json(codec.dump(content)).encode()
+    plain = codec.dump(replace(content, capabilities={})) | {"capabilities": content.capabilities}
+    return canonical_json(plain).encode()
 
 
 def _digest(serialised: bytes) -> str:
@@ -86,11 +90,13 @@ def _digest(serialised: bytes) -> str:
 
 def seal(content: Content) -> Snapshot:
     """Goes through the file's bytes, so that a compiled snapshot and a loaded one cannot behave differently."""
-    return _from_serialised(_serialised(content))
+    serialised = _serialised(content)
+    return _from_serialised(serialised, _digest(serialised))
 
 
-def _from_serialised(serialised: bytes) -> Snapshot:
-    return Snapshot(_digest(serialised), codec.load(Content, json.loads(serialised)))
+@collector_paused()
+def _from_serialised(serialised: bytes, digest: str) -> Snapshot:
+    return Snapshot(digest, codec.load(Content, json.loads(serialised)))
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -98,7 +104,10 @@ def write_atomically(path: Path, data: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            staged.write_bytes(data)
+            with staged.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())  # Or a crash could leave the new name on an empty file.
             staged.replace(path)
         finally:
             staged.unlink(missing_ok=True)
@@ -118,25 +127,13 @@ def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
     if int(tail[2]) != FORMAT:
         raise SetupError(f"{path} has snapshot format {int(tail[2])}, and this capgate reads format {FORMAT}")
     serialised = data[len(_HEAD) : tail.start()]
-    if _digest(serialised) != f"sha256:{tail[1].decode()}":
+    if (digest := _digest(serialised)) != f"sha256:{tail[1].decode()}":
         raise SetupError(f"{path} does not match its digest: it was changed after it was compiled; {_REMEDY}")
     try:
-        snapshot = _from_serialised(serialised)
+        snapshot = _from_serialised(serialised, digest)
     except (ValueError, RecursionError):
         raise SetupError(f"{path} does not hold what a snapshot holds; {_REMEDY}") from None
-    if problem := _inconsistency(snapshot.content):
+    content = snapshot.content
+    if problem := next(catalogue_problems(content.objects, content.capabilities, content.clients.values()), None):
         raise SetupError(f"{path} cannot be served: {problem}; {_REMEDY}")
     return snapshot
-
-
-def _inconsistency(content: Content) -> str | None:
-    for reference, data in content.capabilities.items():
-        if not isinstance(data, dict) or str(data.get("behavior")) not in RISK_OF_BEHAVIOR:
-            return f"{ticked(reference)} has no executor"
-        if str(data.get("object")) not in content.objects:
-            return f"{ticked(reference)} has no object"
-    for client in content.clients.values():
-        for code, grant in client.grants.items():
-            if f"{code}@{grant.version}" not in content.capabilities:
-                return f"{ticked(client.name)} is granted {ticked(code)}, which is missing"
-    return None

@@ -6,6 +6,7 @@ from capgate.compiler.cel.constants import check_choices
 from capgate.compiler.cel.context import Context, shown
 from capgate.compiler.cel.guards import not_null, path_of, present
 from capgate.compiler.cel.printer import canonical
+from capgate.compiler.cel.problems import Problem
 from capgate.compiler.cel.relations import (
     INVALID,
     as_map,
@@ -67,7 +68,9 @@ def _field_type(context: Context, t: Type, name: str, at: Node) -> Type:
         return context.mismatch(at, f"{shown(t)} has no fields, so no {ticked(name)}", help).type
     if name not in t.fields:
         message = f"{shown(t)} has no field {ticked(name)}"
-        return context.report("unknown-field", at, message, suggestion(name, t.fields)).type
+        problem = Problem("unknown-field", message, at.start, at.end, suggestion(name, t.fields), owner=t.name)
+        context.findings.problems.append(problem)
+        return INVALID
     if is_named(t):
         context.findings.reads.add((t.name, name))
     return t.fields[name]

@@ -11,6 +11,8 @@ class Problem:
     end: int
     """Character offsets into the source."""
     help: str | None = None
+    owner: str | None = None
+    """The name of the record that lacks an unknown field."""
 
 
 class InvalidExpression(Exception):
