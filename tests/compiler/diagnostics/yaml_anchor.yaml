@@ -1,0 +1,4 @@
+apiVersion: capgate/v1
+kind: RowPolicy
+name: p
+objects: [*order]

@@ -1,0 +1,5 @@
+apiVersion: capgate/v1
+kind: Role
+name: r
+permissions:
+	- a
