@@ -29,16 +29,16 @@ class CaseDoc(Part):
     caller: CallerDoc | None = None
     capability: Text | None = None
     now: Text | None = None
-    rows: RowsDoc = {}
+    rows: RowsDoc = Field(default_factory=dict)
     record_id: Any = None
-    arguments: dict[Text, Any] = {}
+    arguments: dict[Text, Any] = Field(default_factory=dict)
     expect: Text
     rule: Text | None = None
     field: Text | None = None
     result: RowDoc | None = None
     items: tuple[RowDoc, ...] | None = None
-    then: RowsDoc = {}
-    counts: dict[Text, Count] = {}
+    then: RowsDoc = Field(default_factory=dict)
+    counts: dict[Text, Count] = Field(default_factory=dict)
 
 
 class TestDoc(Document):
@@ -50,6 +50,6 @@ class TestDoc(Document):
     caller: CallerDoc | None = None
     capability: Text | None = None
     now: Text | None = None
-    defaults: dict[Text, RowDoc] = {}
-    rows: RowsDoc = {}
+    defaults: dict[Text, RowDoc] = Field(default_factory=dict)
+    rows: RowsDoc = Field(default_factory=dict)
     cases: Annotated[tuple[CaseDoc, ...], Field(min_length=1)]
