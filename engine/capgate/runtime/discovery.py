@@ -1,5 +1,6 @@
 """Search and describe."""
 
+from functools import cache
 from itertools import islice
 
 from capgate.policy.access import Access
@@ -26,16 +27,23 @@ async def search(call: Call, payload: Payload) -> JsonObject:
     limit = inputs.limit(payload, DEFAULT_LIMIT, MAX_LIMIT)
     snapshot = call.catalog.snapshot
     paging = Paging(call, ["search", snapshot.digest, query])
-    start = paging.position(payload) or 0
+    # The cursor keeps the first page's weights, so that a revocation between pages cannot reorder them.
+    start, weighed = paging.position(payload) or (0, None)
 
-    ranked = _index(snapshot, call.caller.client).rank(query)
-    decided = (
-        (position, authority(snapshot, call.caller, "discover", ranked[position], call.now))
-        for position in range(start, len(ranked))
-    )
-    visible = ((at, access) for at, access in decided if isinstance(access, Access) and not access.capability.private)
-    found = list(islice(visible, limit + 1))
-    resume_at = found[limit - 1][0] + 1 if len(found) > limit else None
+    @cache
+    def visible(code: str) -> Access | None:
+        access = authority(snapshot, call.caller, "discover", code, call.now)
+        return access if isinstance(access, Access) and not access.capability.private else None
+
+    if query.strip():
+        index = _index(snapshot, call.caller.client)
+        weighed = weighed or index.weigh(query, visible)
+        ranked = index.rank(query, weighed)
+    else:
+        ranked = sorted(snapshot.content.clients[call.caller.client].grants)
+    matches = ((at, access) for at in range(start, len(ranked)) if (access := visible(ranked[at])))
+    found = list(islice(matches, limit + 1))
+    resume_at = [found[limit - 1][0] + 1, weighed] if len(found) > limit else None
     return paging.page([_item(access) for _, access in found[:limit]], resume_at)
 
 

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice, pairwise
 
@@ -12,11 +12,18 @@ import snowballstemmer
 
 from capgate.values.canonical import JsonObject
 
+Weighed = tuple[str, bool, int]
+"""A term of a query, whether it is taken as a prefix, and how many visible capabilities match it."""
+
 _WEIGHTS = {"title": 3.0, "keywords": 3.0, "code": 2.0, "description": 1.0, "object": 1.0, "allowedFields": 0.5}
 _SATURATION = 1.2
 _LENGTH_PENALTY = 0.4
 _PREFIX_WEIGHT = 0.5
-_MOST_COMPLETIONS = 50
+_SHORTEST_PREFIX = 3
+# Constants stand in for the catalogue's mean length and its size, which hidden capabilities would sway.
+_USUAL_LENGTH = 35
+_COMMON = 20
+_MOST_COUNTED = 200
 _FILLER = frozenset("a an and as at by for from i in is it me my of on or please s that the this to with".split())
 
 # Scripts written without spaces (Thai, Lao, Myanmar, Khmer, kana, Han), and Hangul, which glues particles to words.
@@ -51,46 +58,47 @@ def _query_terms(query: str) -> list[str]:
 
 
 class SearchIndex:
-    """Over one client's capabilities, so that no score depends on what it is not granted."""
+    """Over one client's capabilities. No score depends on a capability that the caller cannot see."""
 
     def __init__(self, capabilities: Mapping[str, JsonObject]) -> None:
-        self.codes = sorted(capabilities)
-        counts = [_weighted_counts(capabilities[code]) for code in self.codes]
-        lengths = [sum(count.values()) for count in counts]
-        usual_length = sum(lengths) / len(lengths) if any(lengths) else 1.0
-        self._postings: dict[str, dict[int, float]] = {}
-        for index, count in enumerate(counts):
-            damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths[index] / usual_length)
-            for term, weight in count.items():
-                self._postings.setdefault(term, {})[index] = weight / (weight + damping)
+        self._postings: dict[str, dict[str, float]] = {}
+        for code, capability in capabilities.items():
+            counts = _weighted_counts(capability)
+            damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * sum(counts.values()) / _USUAL_LENGTH)
+            for term, weight in counts.items():
+                self._postings.setdefault(term, {})[code] = weight / (weight + damping)
         self._vocabulary = sorted(self._postings)
 
-    def rank(self, query: str) -> list[str]:
-        """The codes that match, by relevance and then code; for a blank query, all of them."""
-        if not query.strip():
-            return self.codes
-        scores: dict[int, float] = {}
+    def weigh(self, query: str, is_visible: Callable[[str], object]) -> list[Weighed]:
+        """A word counts for more, the fewer visible capabilities have it. One that none has may start one that does."""
+        weighed = []
         for term in _query_terms(query):
-            matches = self._matches(term)
-            rarity = math.log(1 + (len(self.codes) - len(matches) + 0.5) / (len(matches) + 0.5))
-            for index, strength in matches.items():
-                scores[index] = scores.get(index, 0.0) + rarity * strength
-        ranked = [self.codes[index] for index in sorted(sorted(scores), key=scores.__getitem__, reverse=True)]
-        if (exact := query.strip().lower()) in ranked:
-            ranked.insert(0, ranked.pop(ranked.index(exact)))
-        return ranked
+            for as_prefix in (False, True) if len(term) >= _SHORTEST_PREFIX else (False,):
+                if count := len(list(islice(filter(is_visible, self._matches(term, as_prefix)), _MOST_COUNTED))):
+                    weighed.append((term, as_prefix, count))
+                    break
+        return weighed
 
-    def _matches(self, term: str) -> dict[int, float]:
-        """A word that is not known may be the start of one that is."""
-        if term in self._postings or len(term) < 3:
+    def rank(self, query: str, weighed: Iterable[Weighed]) -> list[str]:
+        """The codes that match, visible or not, by relevance and then code."""
+        scores: dict[str, float] = {}
+        for term, as_prefix, count in weighed:
+            rarity = math.log(1 + _COMMON / count)
+            for code, strength in self._matches(term, as_prefix).items():
+                scores[code] = scores.get(code, 0.0) + rarity * strength
+        if (exact := query.strip().lower()) in scores:
+            scores[exact] = math.inf
+        return sorted(sorted(scores), key=scores.__getitem__, reverse=True)
+
+    def _matches(self, term: str, as_prefix: bool) -> dict[str, float]:
+        if not as_prefix:
             return self._postings.get(term, {})
-        start = bisect_left(self._vocabulary, term)
-        completions = (
-            word for word in islice(self._vocabulary, start, start + _MOST_COMPLETIONS) if word.startswith(term)
-        )
-        return {
-            index: strength * _PREFIX_WEIGHT for word in completions for index, strength in self._postings[word].items()
-        }
+        start, end = (bisect_left(self._vocabulary, bound) for bound in (term, term + "\U0010ffff"))
+        matches: dict[str, float] = {}
+        for word in self._vocabulary[start:end]:
+            for code, strength in self._postings[word].items():
+                matches[code] = max(matches.get(code, 0.0), strength * _PREFIX_WEIGHT)
+        return matches
 
 
 def _weighted_counts(capability: JsonObject) -> dict[str, float]:
