@@ -14,7 +14,7 @@ from capgate.plan.queries import Reading, Row
 from capgate.plan.requirements import Facts, establish
 from capgate.plan.visibility import not_found, require_allowed, require_visible
 from capgate.policy.decision import evaluation_failed, truth
-from capgate.snapshot.model import ObjectModel, Step
+from capgate.snapshot.model import ObjectModel, Step, Through
 from capgate.text import counted, ticked
 from capgate.values.limits import accept
 from capgate.values.record_ids import Key
@@ -147,7 +147,6 @@ def _check_resulting_rows(context: Context, changes: tuple[Change, ...]) -> Read
     A policy that needs a generated value or a parent that does not exist yet waits for the rows as written, which are
     checked against every policy before the commit.
     """
-    created = {change.model.name for change in changes if change.target is None}
     groups: dict[tuple[str, frozenset[str]], list[Row]] = {}
     for change in changes:
         if change.model.row_policies:
@@ -159,9 +158,18 @@ def _check_resulting_rows(context: Context, changes: tuple[Change, ...]) -> Read
         decidable = [
             policy
             for policy in model.row_policies
-            if known.issuperset(policy.fields) and not (policy.through and policy.through.object in created)
+            if known.issuperset(policy.fields) and not (policy.through and _may_gain_a_parent(policy.through, changes))
         ]
         yield from require_allowed(context, model, rows, decidable)
+
+
+def _may_gain_a_parent(through: Through, changes: tuple[Change, ...]) -> bool:
+    matched = set(through.match.values())
+    return any(
+        change.target is None or not matched.isdisjoint([*change.values, *change.links])
+        for change in changes
+        if change.model.name == through.object
+    )
 
 
 def _summary(context: Context, facts: Facts) -> str | None:

@@ -1,10 +1,10 @@
-"""Turning row policies into conditions, as far as is sound.
+"""Turning policies into conditions, as far as is sound.
 
 Whatever does not mention `record` is evaluated now. What remains becomes a condition if it compares a field with a
 value, and otherwise narrows nothing. CEL still checks each row that comes back.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -22,7 +22,7 @@ from capgate.plan.conditions import (
     one_of,
 )
 from capgate.plan.context import Context
-from capgate.snapshot.model import ObjectModel, RowPolicy
+from capgate.snapshot.model import ObjectModel, RowPolicy, Rule
 from capgate.values.fields import JSON_TYPES
 
 _Narrower = Callable[[Mapping[str, Any]], Condition]
@@ -37,13 +37,30 @@ def narrow_to_policies(context: Context, model: ObjectModel) -> Condition:
     return all_of(_narrow(context, model, policy, variables) for policy in model.row_policies)
 
 
-def _narrow(context: Context, model: ObjectModel, policy: RowPolicy, variables: Mapping[str, Any]) -> Condition:
+def narrow_to_rules(context: Context, rules: Iterable[Rule]) -> Condition:
+    """The same for the rules of a read's Policies that look at `record`."""
+    could_be = _translating(context, context.access.model, context.access, context.variables())
+    return all_of(
+        any_of([could_be(rule.when, False) if rule.when else NEVER, could_be(rule.that, True)]) for rule in rules
+    )
+
+
+def _translating(
+    context: Context, model: ObjectModel, owner: object, variables: Mapping[str, Any]
+) -> Callable[[Expression, bool], Condition]:
+    """Within one `owner`, the same text has the same types, and so the same translation."""
+
     def could_be(expression: Expression, outcome: bool) -> Condition:
-        memo, key = context.snapshot.memo, (_Translator, model.name, expression.text, outcome)
+        memo, key = context.snapshot.memo, (_Translator, owner, expression.text, outcome)
         if key not in memo:
             memo[key] = _Translator(model).could_be(expression.tree, outcome)
         return cast(_Narrower, memo[key])(variables)
 
+    return could_be
+
+
+def _narrow(context: Context, model: ObjectModel, policy: RowPolicy, variables: Mapping[str, Any]) -> Condition:
+    could_be = _translating(context, model, (model.name, policy.name), variables)
     holds = could_be(policy.that, True) if policy.that else ALWAYS
     if policy.through:
         parent = context.model(policy.through.object)

@@ -12,7 +12,7 @@ T = TypeVar("T")
 Position = Sequence[Any]
 """Where a row stands in a query's order, in JSON values that mean something only to the store."""
 
-_LARGEST_BATCH = 2048
+LARGEST_BATCH = 2048
 
 
 class Row(dict[str, Any]):
@@ -65,15 +65,21 @@ def select(query: Query, keep: Callable[[Row], bool]) -> Reading[list[Row]]:
 
 def grown(limit: int) -> int:
     """The size of the next batch, after one that held too few wanted rows."""
-    return max(limit, min(limit * 4, _LARGEST_BATCH))
+    return max(limit, min(limit * 4, LARGEST_BATCH))
+
+
+def matching(names: Sequence[str], wanted: Collection[Key]) -> Condition:
+    """Met by the rows whose values for `names` are one of the `wanted` tuples, and by any mix of those values."""
+    return all_of(one_of(name, (values[index] for values in wanted)) for index, name in enumerate(names))
 
 
 def select_matching(
     model: ObjectModel, fields: frozenset[str], names: Sequence[str], wanted: Collection[Key], limit: int
 ) -> Reading[list[Row]]:
     """The rows whose values for `names` are one of the `wanted` tuples, in a number of queries that does not grow."""
-    where = all_of(one_of(name, (values[index] for values in wanted)) for index, name in enumerate(names))
-    return select(Query(model, fields, where, limit), lambda row: tuple(map(row.get, names)) in wanted)
+    return select(
+        Query(model, fields, matching(names, wanted), limit), lambda row: tuple(map(row.get, names)) in wanted
+    )
 
 
 def record_id_of(model: ObjectModel, row: Row) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from capgate.plan.conditions import NEVER, Compare, Condition, all_of, one_of
 from capgate.plan.context import Context
-from capgate.plan.narrowing import narrow_to_policies
+from capgate.plan.narrowing import narrow_to_policies, narrow_to_rules
 from capgate.plan.queries import Position, Query, Reading, Row, grown
 from capgate.plan.requirements import establish
 from capgate.plan.visibility import hiding_rules
@@ -45,7 +45,8 @@ def read_page(context: Context, limit: int, after: Position | None) -> Reading[P
         return matches(row) and check_policies(row_rules, variables).allowed
 
     model = access.model
-    where = all_of([*(each.hint for each in filters), narrow_to_policies(context, model)])
+    hints = (each.hint for each in filters)
+    where = all_of([*hints, narrow_to_policies(context, model), narrow_to_rules(context, row_rules)])
     if where is NEVER:
         return Page([], None)
     order = access.capability.order_by

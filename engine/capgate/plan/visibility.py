@@ -1,15 +1,17 @@
 """Row policies and the organisation boundary. A policy that cannot be evaluated hides the row."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from capgate.errors import CallError, ErrorCode
 from capgate.expr import EvaluationError
+from capgate.plan.conditions import NEVER, all_of
 from capgate.plan.context import Context
-from capgate.plan.queries import Reading, Row, select_matching
+from capgate.plan.narrowing import narrow_to_policies
+from capgate.plan.queries import LARGEST_BATCH, Query, Reading, Row, matching, select_matching
 from capgate.policy.decision import truth
 from capgate.snapshot.model import ObjectModel, RowPolicy, Through
 from capgate.text import ticked
+from capgate.values.record_ids import Key
 
 
 def not_found(model: ObjectModel, rule: str) -> CallError:
@@ -78,11 +80,20 @@ def hiding_rules(
     return verdicts
 
 
-def _allowed_parents(context: Context, through: Through, links: set[tuple[Any, ...]]) -> Reading[set[tuple[Any, ...]]]:
+def _allowed_parents(context: Context, through: Through, links: set[Key]) -> Reading[set[Key]]:
+    """The links that lead to an allowed parent. One query finds them all, unless a link leads to several rows."""
     model = context.model(through.object)
     names = tuple(through.match.values())
     wanted = {link for link in links if None not in link}
-    limit = len(wanted) + context.snapshot.content.guardrails.max_lookup_rows
-    parents = yield from select_matching(model, model.policy_fields.union(names), names, wanted, limit)
-    verdicts = yield from hiding_rules(context, model, parents)
-    return {tuple(map(parent.get, names)) for parent, rule in zip(parents, verdicts, strict=True) if rule is None}
+    allowed: set[Key] = set()
+    query = Query(model, model.policy_fields.union(names), matching(names, wanted), len(wanted) + 1)
+    while query.where is not NEVER:
+        batch = yield query
+        parents = [row for row in batch.rows if tuple(map(row.get, names)) in wanted]
+        verdicts = yield from hiding_rules(context, model, parents)
+        allowed.update(tuple(map(row.get, names)) for row, rule in zip(parents, verdicts, strict=True) if rule is None)
+        if batch.resume_after is None:
+            break
+        where = all_of([matching(names, wanted - allowed), narrow_to_policies(context, model)])
+        query = query._replace(where=where, after=batch.resume_after, limit=LARGEST_BATCH)
+    return allowed
