@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from capgate.runtime.gateway import Gateway as Gateway
     from capgate.runtime.gateway import open_gateway as open_gateway
     from capgate.runtime.invoke import Prompt as Prompt
+    from capgate.snapshot.model import User as User
     from capgate.snapshot.snapshot import Snapshot as Snapshot
     from capgate.snapshot.snapshot import load_snapshot as load_snapshot
     from capgate.store.migrations import migrate as migrate
@@ -36,12 +37,18 @@ _MODULES = {
     "policy.identity": ("Caller", "Identity", "resolve_caller"),
     "runtime.gateway": ("Gateway", "open_gateway"),
     "runtime.invoke": ("Prompt",),
+    "snapshot.model": ("User",),
     "snapshot.snapshot": ("Snapshot", "load_snapshot"),
     "store.migrations": ("migrate",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = sorted(_HOMES)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
 
 if not TYPE_CHECKING:
 

@@ -70,6 +70,10 @@ class CallError(CapgateError):
         self.rule = rule
         self.request_id: str | None = None
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can cross to another process, as task queues need."""
+        return type(self), (self.code, self.message), vars(self)
+
     def to_wire(self) -> dict[str, object]:
         error: dict[str, object] = {
             "requestId": self.request_id,

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 
 # Letters and marks that draw nothing, which `str.isprintable` lets through.
-_INVISIBLE = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0")
+_VARIATION_SELECTORS = map(chr, [*range(0x180B, 0x1810), *range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0)])
+_INVISIBLE = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0").union(_VARIATION_SELECTORS)
 
 
 def printable(text: str) -> str:

@@ -1,1 +1,1 @@
-"""Caller and request in, decision out. Nothing here does I/O or reads a clock."""
+"""Caller and request in, decision out. Nothing here does I/O, and the time is an argument."""

@@ -1,7 +1,8 @@
 """Who is calling: what a verified token says, joined with the snapshot and the revocations."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,8 @@ from capgate.errors import CallError, ErrorCode
 from capgate.policy.scopes import ALL_SCOPES, Operation, unrestricted_operations
 from capgate.snapshot.model import User
 from capgate.snapshot.snapshot import Snapshot
-from capgate.values.wire import from_wire
+from capgate.values.fields import FieldType
+from capgate.values.wire import BadValue, from_wire
 
 ActorType = Literal["USER", "SERVICE"]
 RevocationKind = Literal["token", "client", "grant", "user", "role", "permission", "membership", "capability"]
@@ -23,12 +25,24 @@ class Identity:
     client: str
     user: str | None = None
     org: str | None = None
-    scopes: tuple[str, ...] = (ALL_SCOPES,)
+    scopes: Sequence[str] = (ALL_SCOPES,)
     profile: User | None = None
     """The user's tenant, roles and so on, where they do not come from the snapshot's directory."""
     token_id: str | None = None
     """Set for everyone who came through a token, and so from outside the process."""
     expires: datetime | None = None
+
+    def __post_init__(self) -> None:
+        """Collections are copied, because an identity is a cache key and must not change under it."""
+        _require_text("client", self.client)
+        for name in ("user", "org", "token_id"):
+            if (value := getattr(self, name)) is not None:
+                _require_text(name, value)
+        if self.expires is not None and not (isinstance(self.expires, datetime) and self.expires.tzinfo):
+            raise TypeError("`expires` must be a datetime with a time zone")
+        object.__setattr__(self, "scopes", _names("scopes", self.scopes))
+        if self.profile is not None:
+            object.__setattr__(self, "profile", _own_copy(self.profile))
 
     @property
     def actor_type(self) -> ActorType:
@@ -38,6 +52,28 @@ class Identity:
     def principal(self) -> list[str | None]:
         """What two tokens of the same person and client have in common, known even once they are revoked."""
         return [self.client, self.user, self.profile.tenant if self.profile else None, self.org]
+
+
+def _require_text(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"`{name}` must be a string, not {type(value).__name__}")
+
+
+def _names(name: str, values: object) -> tuple[str, ...]:
+    """A lone string is refused: `in` would match any part of it."""
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        names = tuple(values)
+        if all(isinstance(each, str) for each in names):
+            return names
+    raise TypeError(f"`{name}` must be a list of strings")
+
+
+def _own_copy(profile: object) -> User:
+    if not isinstance(profile, User):
+        raise TypeError(f"`profile` must be a capgate.User, not {type(profile).__name__}")
+    _require_text("tenant", profile.tenant)
+    orgs, roles = _names("orgs", profile.orgs), _names("roles", profile.roles)
+    return replace(profile, orgs=orgs, roles=roles, attributes=deepcopy(dict(profile.attributes)))
 
 
 class Revocation(NamedTuple):
@@ -125,13 +161,12 @@ def resolve_caller(snapshot: Snapshot, identity: Identity, revocations: Revocati
         raise unauthenticated("client-revoked" if client else "client-unknown")
     name = client.service_user if identity.user is None else identity.user
     user = None if name is None else identity.profile or content.users.get(name)
-    if name is None or user is None or revocations.of("user", name):
+    if not name or user is None or revocations.of("user", name):
         raise unauthenticated("user-revoked" if user else "user-unknown")
 
     roles = tuple(sorted(set(user.roles) - revocations.of("role", name)))
     permissions = frozenset[str]().union(*(content.roles.get(role, ()) for role in roles))
     org = user.orgs[0] if identity.org is None and len(user.orgs) == 1 else identity.org
-    attribute_kinds = content.guardrails.caller_attributes
     return Caller(
         user=name,
         actor_type=identity.actor_type,
@@ -141,11 +176,23 @@ def resolve_caller(snapshot: Snapshot, identity: Identity, revocations: Revocati
         org=org,
         roles=roles,
         permissions=permissions - revocations.of("permission", name),
-        scopes=identity.scopes,
-        attributes={key: from_wire(attribute_kinds[key], value) for key, value in user.attributes.items()},
+        scopes=tuple(identity.scopes),
+        attributes=_typed_attributes(content.guardrails.caller_attributes, user.attributes),
         tenant_is_served=user.tenant in client.tenants,
         org_is_own=org is None or (org in user.orgs and org not in revocations.of("membership", name)),
         operations=unrestricted_operations(identity.scopes),
         revoked_codes=revocations.capabilities | revocations.of("grant", client.name),
         in_process=identity.token_id is None,
     )
+
+
+def _typed_attributes(kinds: Mapping[str, FieldType], attributes: Mapping[str, object]) -> dict[str, Any]:
+    """Those that the guardrails do not declare are left out: no rule can read them."""
+    typed = {}
+    for name in kinds.keys() & attributes.keys():
+        try:
+            typed[name] = from_wire(kinds[name], attributes[name])
+        except BadValue as bad:
+            message = f"The user's attribute {bad.about(name)}."
+            raise CallError(ErrorCode.UNAUTHENTICATED, message, rule="attributes") from None
+    return typed

@@ -1,16 +1,21 @@
 """The engine for Python programs: the same calls and results as the MCP tools, without MCP."""
 
+import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Protocol
 
+from capgate.errors import CallError
 from capgate.policy.identity import Identity
 from capgate.runtime.clock import Clock, new_request_id, system_clock
 from capgate.runtime.invoke import Prompt
 from capgate.runtime.service import Service, open_service
 from capgate.snapshot.snapshot import Snapshot
 from capgate.values.canonical import JsonObject
+
+RecordId = str | int | tuple[object, ...]
 
 
 class Confirmer(Protocol):
@@ -34,14 +39,18 @@ class Gateway:
         """Use another snapshot from the next call on."""
         await self._service.load(snapshot)
 
+    async def sweep(self) -> int:
+        """Close the audit rows that a process left open when it died. Returns how many."""
+        return await self._service.sweep()
+
     async def search(
         self, identity: Identity, query: str | None = None, *, limit: int | None = None, cursor: str | None = None
     ) -> JsonObject:
         payload = {"query": query, "limit": limit, "cursor": cursor}
-        return await self._service.search(identity, payload, new_request_id())
+        return await self._service.search(_checked(identity), payload, new_request_id())
 
     async def describe(self, identity: Identity, code: str) -> JsonObject:
-        return await self._service.describe(identity, {"capabilityCode": code}, new_request_id())
+        return await self._service.describe(_checked(identity), {"capabilityCode": code}, new_request_id())
 
     async def read(
         self,
@@ -49,7 +58,7 @@ class Gateway:
         code: str,
         arguments: Mapping[str, object] | None = None,
         *,
-        record_id: str | int | None = None,
+        record_id: RecordId | None = None,
         limit: int | None = None,
         cursor: str | None = None,
     ) -> JsonObject:
@@ -60,7 +69,7 @@ class Gateway:
             "limit": limit,
             "cursor": cursor,
         }
-        return await self._service.read(identity, payload, new_request_id())
+        return await self._service.read(_checked(identity), payload, new_request_id())
 
     async def invoke(
         self,
@@ -70,10 +79,12 @@ class Gateway:
         *,
         idempotency_key: str,
         confirm: Confirmer,
-        record_id: str | int | None = None,
+        record_id: RecordId | None = None,
         version: str | None = None,
     ) -> JsonObject:
-        """If `confirm` raises, nothing is written and its exception passes through."""
+        """If `confirm` raises or is cancelled, the prompt counts as unanswered, and the exception passes through."""
+        if not callable(confirm):
+            raise TypeError("`confirm` must be a function that shows the prompt to a person, and returns their answer")
         request_id = new_request_id()
         payload = {
             "capabilityCode": code,
@@ -82,12 +93,24 @@ class Gateway:
             "idempotencyKey": idempotency_key,
             "arguments": arguments,
         }
-        prompt = await self._service.propose(identity, payload, request_id, can_confirm=True)
+        prompt = await self._service.propose(_checked(identity), payload, request_id, can_confirm=True)
         if not isinstance(prompt, Prompt):
             return prompt
-        reply = confirm(prompt)
-        accepted = await reply if inspect.isawaitable(reply) else reply
-        return await self._service.answer(identity, payload, request_id, state=prompt.state, accepted=accepted is True)
+        answer = partial(self._service.answer, identity, payload, request_id, state=prompt.state)
+        try:
+            reply = confirm(prompt)
+            accepted = await reply if inspect.isawaitable(reply) else reply
+        except (Exception, asyncio.CancelledError, KeyboardInterrupt, SystemExit):
+            with suppress(CallError):
+                await answer(accepted=None)
+            raise
+        return await answer(accepted=accepted is True)
+
+
+def _checked(identity: object) -> Identity:
+    if not isinstance(identity, Identity):
+        raise TypeError(f"`identity` must be a capgate.Identity, not {type(identity).__name__}")
+    return identity
 
 
 @asynccontextmanager

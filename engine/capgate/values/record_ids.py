@@ -26,7 +26,7 @@ def parse_record_id(kinds: Sequence[FieldType], record_id: object) -> Key:
     if len(kinds) == 1:
         return (_key_part(kinds[0], record_id),)
     parts = _parsed(record_id)
-    if not isinstance(parts, list) or len(parts) != len(kinds):
+    if not isinstance(parts, list | tuple) or len(parts) != len(kinds):
         raise BadValue(f"must be a JSON array of {len(kinds)} values, in a string")
     return tuple(map(_key_part, kinds, parts))
 
