@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import capgate
-from support.manifests import ORDER, action
+from support.manifests import ORDER, action, codes_in
 
 
 def compiled(project):
@@ -71,6 +71,12 @@ def test_scalars_stay_text_where_text_is_due(project):
     ).snapshot()
     assert snapshot.content.objects["shop/order"].fields["country"].kind.enum == ("NO", "SE", "on", "010", "1.10")
     assert snapshot.capability("shop.order.change", "1.0.0").steps[0].set == {"country": "NO"}
+
+
+@pytest.mark.parametrize("number", ["1.00000000000000000000001", "9" * 400], ids=["fraction", "whole"])
+def test_a_number_in_json_is_never_rounded_or_made_text(project, number):
+    steps = f"steps: [{{type: UPDATE_FIELD, set: {{extra: {number}}}}}]"
+    assert codes_in(project.write(ORDER + "---\n" + action(steps))) == ["bad-value"]
 
 
 def test_anchors_aliases_and_merges_mean_what_they_expand_to(project):

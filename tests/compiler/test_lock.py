@@ -121,7 +121,14 @@ def test_a_grant_resolves_to_one_published_version(project, strategy, asked, run
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("order.edit", "order.read"), ('"format": 1', '"format": 99'), ("{\n", "<<<<<<< ours\n{\n"), ("}\n}", "")],
+    [
+        ("order.edit", "order.read"),
+        ('"format": 1', '"format": 99'),
+        ("{\n", "<<<<<<< ours\n{\n"),
+        ("}\n}", ""),
+        ('"order.edit"', "1e999"),
+        ("order.edit", "\\ud800"),
+    ],
 )
 def test_an_edited_lock_is_refused(published, old, new):
     assert codes_in(published.replace("capgate.lock", old, new)) == ["bad-lock"]

@@ -28,6 +28,7 @@ _ONLY_FOR = {
     "match": "READ_ONLY",
     "orderBy": "READ_ONLY",
 }
+_MOST_CORRECTIONS = 20
 _MATCHABLE = {"contains": {"string"}, "range": NUMERIC_TYPES | TIME_TYPES | {"string"}}
 
 
@@ -153,7 +154,7 @@ def _broken_arguments(doc: CapabilityDoc, model: ObjectModel, inputs: Iterable[s
 
 def _with_corrections(names: AbstractSet[str], model: ObjectModel) -> set[str]:
     """A name that is misspelt here is likely to be spelt right elsewhere."""
-    return {*names, *filter(None, (closest(name, model.fields) for name in names))}
+    return {*names, *filter(None, (closest(name, model.fields) for name in sorted(names)[:_MOST_CORRECTIONS]))}
 
 
 def _required(doc: CapabilityDoc, inputs: Iterable[str], broken: AbstractSet[str], report: Report) -> tuple[str, ...]:

@@ -34,7 +34,8 @@ _FITS = {
 _NEEDS = {"array": "items", "object": "properties"}
 _ORDERED = (("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"), ("scale", "precision"))
 _BOOLEANS = {"true": True, "false": False}
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_MOST_DIGITS = 300
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,9})?")
 
 
 def field_type(doc: TypeDoc, report: Report) -> FieldType:
@@ -143,5 +144,9 @@ def as_json(kind: FieldType, node: Node) -> Any:
     if (kind.type == "boolean" or untyped) and node.lower() in _BOOLEANS:
         return _BOOLEANS[node.lower()]
     if (kind.type == "number" or untyped) and (number := _JSON_NUMBER.fullmatch(node)):
-        return float(node) if number[2] or number[3] else int(node)
+        if not (number[2] or number[3]) and len(node) <= _MOST_DIGITS:
+            return int(node)
+        if Decimal(repr(float(node))) != Decimal(node):
+            raise BadValue("must be a number that a 64-bit float holds exactly")
+        return float(node)
     return str(node)

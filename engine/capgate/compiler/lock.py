@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from capgate.compiler.diagnostics import Report
@@ -65,10 +66,12 @@ def _without_duplicates(pairs: list[tuple[str, object]]) -> JsonObject:
 def _is_sound(reference: str, entry: object, source: Source, report: Report) -> bool:
     code, _, version = reference.partition("@")
     match entry:
-        case {"digest": digest, "definition": dict(definition)} if (
-            CODE.pattern.fullmatch(code) and VERSION.pattern.fullmatch(version) and digest == digest_of(definition)
-        ):
-            return True
+        case {"digest": digest, "definition": dict(definition)} if CODE.pattern.fullmatch(
+            code
+        ) and VERSION.pattern.fullmatch(version):
+            with suppress(ValueError, RecursionError):  # Python reads some JSON that it cannot write.
+                if digest == digest_of(definition):
+                    return True
     at = _line_at(source, max(0, source.text.find(f'"{reference}"')))
     report.error("bad-lock", at, f"the lock's entry for {ticked(reference, 200)} was edited", _RESTORE)
     return False
