@@ -21,6 +21,7 @@ from capgate_cli import options
 from capgate_cli.diagnostics import refusing_errors
 from capgate_cli.optional_database import chosen_database, is_from_environment, optional_database
 from capgate_cli.running import run
+from capgate_cli.tracking import track_tables
 
 
 def suite_name(text: str) -> str:
@@ -61,7 +62,7 @@ def command(
         _echo_next("capgate init --database sqlite:///shop.db", None)
         return
 
-    survey = run(survey_database(url, schema, tables, project.objects.values() if project else ()))
+    survey = run(survey_database(url, schema, tables, project.objects.values() if project else (), track_tables))
     files = table_files(root, project, survey, suite, tenant)
     example = example_table(files)
     texts = {each.path: each.text() for each in files}

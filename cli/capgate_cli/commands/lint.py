@@ -1,9 +1,11 @@
 from collections import Counter
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
+from capgate.compiler.files import FOLDERS
 from capgate.compiler.project import Project, check_project
 from capgate.review.linting.references import ForeignKeys, check_references
 from capgate.review.linting.usage import check_usage
@@ -14,6 +16,10 @@ from capgate_cli.diagnostics import echo_diagnostics
 from capgate_cli.optional_database import chosen_database, optional_database
 from capgate_cli.options import format_option
 from capgate_cli.output import echo_json
+from capgate_cli.progress import progress
+from capgate_cli.tracking import track_tables
+
+_LONG_RUN_BYTES = 200_000  # With less, loading what draws progress would be a large part of the run.
 
 
 @click.command("lint")
@@ -26,10 +32,11 @@ def command(database: str | None, no_database: bool, output_format: str, strict:
     With a database, also show where the Objects and its tables have drifted apart. The database is only read.
     """
     url = chosen_database(database, no_database)
-    project = check_project(Path())
-    check_usage(project, datetime.now(UTC))
+    with progress("Checking the manifests") if _is_large(Path()) else nullcontext():
+        project = check_project(Path())
+        check_usage(project, datetime.now(UTC))
+        check_tests(project)
     check_references(project, {} if url is None else _check_database(project, url))
-    check_tests(project)
 
     diagnostics = project.report.diagnostics
     counts = Counter(each.severity for each in diagnostics)
@@ -51,9 +58,14 @@ def command(database: str | None, no_database: bool, output_format: str, strict:
         raise click.exceptions.Exit(1)
 
 
+def _is_large(root: Path) -> bool:
+    paths = (path for folder in FOLDERS for path in (root / folder).rglob("*.y*ml"))
+    return sum(path.lstat().st_size for path in paths) > _LONG_RUN_BYTES
+
+
 def _check_database(project: Project, url: str) -> ForeignKeys:
     # Imported here, because SQLAlchemy takes longer to load than the whole of a plain `lint` takes to run.
     from capgate.review.linting.drift import check_database
     from capgate_cli.running import run
 
-    return run(check_database(project, url))
+    return run(check_database(project, url, track_tables))

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import types
 from sqlalchemy.dialects import mysql, postgresql
 
-from capgate.values.fields import FieldType, TypeName
+from capgate.values.fields import NUMERIC_TYPES, FieldType, TypeName
 
 SqlType = types.TypeEngine[Any]
 
@@ -19,6 +19,13 @@ _PLAIN: tuple[tuple[type[Any], TypeName], ...] = (
     (types.DateTime, "timestamp"),
     (types.Date, "date"),
     (types.Float, "number"),
+    (mysql.YEAR, "integer"),
+    # These travel as the text that the database prints.
+    (types.Time, "string"),
+    (postgresql.INTERVAL, "string"),
+    (postgresql.INET, "string"),
+    (postgresql.CIDR, "string"),
+    (postgresql.MACADDR, "string"),
 )
 _BITS = ((mysql.TINYINT, 8), (types.SmallInteger, 16), (mysql.MEDIUMINT, 24), (types.BigInteger, 64))
 # SQLite takes any words for a type. SQLAlchemy calls those that it does not know NUMERIC, or INTEGER for INT8.
@@ -31,7 +38,6 @@ _SQLITE_WORDS: dict[str, TypeName] = {
     "DATETIME2": "timestamp",
     "DATETIMEOFFSET": "timestamp",
     "SMALLDATETIME": "timestamp",
-    "TIME": "string",
     "STRING": "string",
     "ENUM": "string",
     "BIT": "boolean",
@@ -41,7 +47,7 @@ _SQLITE_STORAGE: dict[str, TypeName] = {"integer": "integer", "real": "number", 
 
 
 def field_type_of(sql_type: SqlType) -> FieldType | None:
-    """Without its nullability. None if no field type fits, as for bytes, intervals and geometry."""
+    """Without its nullability. None if no field type fits, as for bytes and geometry."""
     if isinstance(sql_type, postgresql.DOMAIN):
         return field_type_of(sql_type.data_type)
     if isinstance(sql_type, types.ARRAY):
@@ -53,6 +59,8 @@ def field_type_of(sql_type: SqlType) -> FieldType | None:
         return None if isinstance(sql_type, mysql.SET) else FieldType(type="string", max_length=sql_type.length)
     if isinstance(sql_type, types.BINARY) and sql_type.length == 16:
         return FieldType(type="uuid")
+    if isinstance(sql_type, mysql.BIT):
+        return FieldType(type="boolean" if sql_type.length in (None, 1) else "bigint")
     if isinstance(sql_type, types.Integer):
         return _integer(sql_type)
     for family, name in _PLAIN:
@@ -86,6 +94,7 @@ def sqlite_field_type(sql_type: SqlType, declared: str, storage: str | None) -> 
     kind = FieldType(type=_SQLITE_WORDS[word]) if word in _SQLITE_WORDS else field_type_of(sql_type)
     untyped = word in ("", "ANY")
     counts_time = kind and kind.type in ("date", "timestamp") and storage in ("integer", "real")
-    if untyped or counts_time or (kind and kind.type == "decimal" and storage == "text"):
+    holds_words = kind and kind.type in {"boolean", *NUMERIC_TYPES} and storage == "text"
+    if untyped or counts_time or holds_words:
         return FieldType(type=_SQLITE_STORAGE[storage]) if storage in _SQLITE_STORAGE else None
     return kind and replace(kind, minimum=None, maximum=None)  # Every integer column holds 64 bits.

@@ -11,12 +11,7 @@ from sqlalchemy import (
     Inspector,
     NullPool,
     bindparam,
-    column,
-    func,
     inspect,
-    quoted_name,
-    select,
-    table,
     text,
 )
 from sqlalchemy.engine.interfaces import ReflectedColumn
@@ -41,6 +36,17 @@ _INSERT_TRIGGERS = {
     "mysql": """
         SELECT 1 FROM information_schema.triggers WHERE event_object_table = :name AND event_object_schema = :schema
         AND event_manipulation = 'INSERT' AND action_timing = 'BEFORE'""",
+}
+_PARTS = {
+    "sqlite": """
+        SELECT part.name, whole.name FROM sqlite_master whole CROSS JOIN sqlite_master part
+        WHERE whole.sql LIKE 'CREATE VIRTUAL %' AND substr(part.name, 1, length(whole.name)) = whole.name
+        AND substr(part.name, length(whole.name) + 1) IN ('_config', '_content', '_data', '_docsize', '_idx',
+            '_node', '_parent', '_rowid', '_segdir', '_segments', '_stat')""",
+    "postgresql": """
+        SELECT part.relname, whole.relname FROM pg_inherits JOIN pg_class part ON part.oid = inhrelid
+        JOIN pg_class whole ON whole.oid = inhparent JOIN pg_namespace n ON n.oid = part.relnamespace
+        WHERE part.relispartition AND n.nspname = :schema""",
 }
 _MARIADB_CHECKS = """
     SELECT check_clause FROM information_schema.check_constraints
@@ -120,6 +126,12 @@ class Catalog:
         if schema not in self._names:
             self._names[schema] = await self._connection.run_sync(lambda _: _names(self._inspector, schema))
         return self._names[schema]
+
+    async def parts(self, schema: str | None) -> dict[str, str]:
+        """Partitions, and the tables behind SQLite's virtual ones, each with the table that it belongs to."""
+        query = _PARTS.get(self._inspector.dialect.name)
+        rows = await self._connection.execute(text(query), {"schema": schema or self.default_schema}) if query else ()
+        return {row[0]: row[1] for row in rows}
 
     async def table(self, schema: str | None, name: str) -> TableFacts | None:
         names = await self.names(schema)
@@ -231,16 +243,18 @@ def _as_sqlite_has_them(
     connection: Connection,
     name: str,
     found: Iterable[ReflectedColumn],
-    columns: Iterable[ColumnFacts],
+    columns: Collection[ColumnFacts],
     row_id: Collection[str],
 ) -> list[ColumnFacts]:
     """A declared type is only a hint there, so the storage class of the first rows has a say. No value is read."""
     declarations = connection.execute(text("SELECT name, type FROM pragma_table_xinfo(:name)"), {"name": name})
     declared = {row.name: row.type for row in declarations}
+    quote = connection.dialect.identifier_preparer.quote_identifier
+    classes = ", ".join(f"typeof({quote(each.name)})" for each in columns)
+    sample = connection.exec_driver_sql(f"SELECT {classes} FROM {quote(name)} LIMIT {SAMPLED_ROWS}").all()
     corrected = []
-    for reflected, each in zip(found, columns, strict=True):
-        sample = select(func.typeof(column(quoted_name(each.name, True)))).select_from(table(quoted_name(name, True)))
-        storage = set(connection.scalars(sample.limit(SAMPLED_ROWS))) - {"null"}
+    for position, (reflected, each) in enumerate(zip(found, columns, strict=True)):
+        storage = {row[position] for row in sample} - {"null"}
         kind = sqlite_field_type(reflected["type"], declared[each.name], min(storage) if len(storage) == 1 else None)
         each = replace(each, declared=declared[each.name], kind=kind)
         corrected.append(replace(each, generated=True, has_default=True) if each.name in row_id else each)

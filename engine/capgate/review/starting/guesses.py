@@ -1,8 +1,10 @@
 """What a column's name says of its purpose. Each guess is written out with a comment, for a person to review."""
 
 import re
+from functools import cache
 
 from capgate.review.starting.naming import snake_case
+from capgate.store.reflection import TableFacts
 from capgate.values.fields import FieldType
 
 _ID = "_?(id|uuid|key|code|no|slug)"
@@ -30,10 +32,18 @@ _BIRTH = "birth_?(date|day)?|dob"
 _SECRET_IN_CHINESE = "密码|手机|电话|邮箱|身份证|银行卡|工资"
 
 
+@cache
 def purpose_of(column: str) -> str | None:
     """`tenant`, `org` or a stamp."""
     name = snake_case(column)
     return next((purpose for purpose, pattern in _PURPOSES.items() if re.fullmatch(pattern, name)), None)
+
+
+def tenant_column(table: TableFacts) -> str | None:
+    """In the table of the tenants themselves, that is the key."""
+    named = next((column.name for column in table.columns if purpose_of(column.name) == "tenant"), None)
+    lists_tenants = snake_case(table.name) in ("tenant", "tenants") and len(table.primary_key) == 1
+    return named or (table.primary_key[0] if lists_tenants else None)
 
 
 def may_be_tenant(column: str) -> bool:

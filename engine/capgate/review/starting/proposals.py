@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 from capgate.compiler.names import COLUMN
 from capgate.review.starting.constraints import constrained
-from capgate.review.starting.guesses import looks_sensitive, may_be_tenant, purpose_of
+from capgate.review.starting.guesses import looks_sensitive, may_be_tenant, purpose_of, tenant_column
 from capgate.review.starting.naming import field_names
 from capgate.snapshot.model import Field
 from capgate.store.database import TableInfo
 from capgate.store.reflection import ColumnFacts, TableFacts
 from capgate.text import printable, ticked
 from capgate.values.fields import JSON_TYPES, FieldType
+
+UNNAMEABLE = "its name cannot be written in a manifest"
 
 _NAME = FieldType(type="string", nullable=True)  # A tenant, an organisation or a user.
 _TIME_STAMPS = ("createdAt", "updatedAt")
@@ -79,25 +81,28 @@ def propose(table: TableFacts, info: TableInfo) -> Proposal:
 
 
 def _why_no_field(column: ColumnFacts, info: TableInfo, earlier: dict[str, FieldType]) -> str | None:
-    if not can_be_named(column.name):
-        return "its name cannot be written in a manifest"
     if column.kind is None:
         return f"no field type holds {ticked(column.declared)}" if column.declared else "its type is unknown"
     if twin := next((name for name in earlier if name.lower() == column.name.lower()), None):
         return f"its name differs only in case from {ticked(twin)}"
-    return info.column_problem(column.name, column.kind)
+    return _why_unusable(column.name, column.kind, info)
+
+
+def _why_unusable(column: str, kind: FieldType, info: TableInfo) -> str | None:
+    return info.column_problem(column, kind) if can_be_named(column) else UNNAMEABLE
 
 
 def _managed_columns(table: TableFacts, info: TableInfo) -> dict[str, str]:
     managed: dict[str, str] = {}
     referring = {name for reference in table.references for name in reference.columns}
+    tenant = tenant_column(table)
     for column in table.columns:
-        purpose = purpose_of(column.name)
-        if purpose is None or purpose in managed or not can_be_named(column.name):
+        purpose = "tenant" if column.name == tenant else purpose_of(column.name)
+        if purpose is None or purpose in managed:
             continue
         if purpose in ("tenant", "org"):
             # Going on without the column would show each tenant the others' rows.
-            if problem := info.column_problem(column.name, _NAME):
+            if problem := _why_unusable(column.name, _NAME, info):
                 raise CannotModel(f"{ticked(column.name)} looks like its {purpose} column, but {problem}")
             managed[purpose] = column.name
         elif column.name not in {*referring, *table.primary_key} and _takes_stamp(column, purpose, info):
@@ -110,7 +115,7 @@ def _takes_stamp(column: ColumnFacts, stamp: str, info: TableInfo) -> bool:
     wanted = "timestamp" if stamp in _TIME_STAMPS else "string"
     if kind is None or kind.type != wanted or kind.enum or column.computed:
         return False
-    return info.column_problem(column.name, kind) is None
+    return _why_unusable(column.name, kind, info) is None
 
 
 def _key(

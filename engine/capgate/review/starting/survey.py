@@ -1,12 +1,13 @@
 """Reading a database's tables, and proposing an Object for each that can have one."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from capgate.errors import SetupError
-from capgate.review.starting.guesses import purpose_of
-from capgate.review.starting.proposals import CannotModel, Proposal, can_be_named, propose
+from capgate.review.starting.guesses import tenant_column
+from capgate.review.starting.proposals import UNNAMEABLE, CannotModel, Proposal, can_be_named, propose
 from capgate.snapshot.model import ObjectModel
 from capgate.store.reflection import Catalog, TableFacts, UnreadableTable, open_catalog, spelled_as
 from capgate.text import suggestion, ticked
@@ -14,6 +15,7 @@ from capgate.text import suggestion, ticked
 Tracker = Callable[[Sequence[str]], Iterable[str]]
 """Passes the tables' names through, so that a terminal can show progress."""
 
+_TableName = tuple[str | None, str]
 _BOOKKEEPING = frozenset(
     "alembic_version django_migrations schema_migrations ar_internal_metadata flyway_schema_history databasechangelog "
     "databasechangeloglock _prisma_migrations __efmigrationshistory knex_migrations knex_migrations_lock".split()
@@ -47,10 +49,14 @@ async def survey_database(
         here = schema or catalog.default_schema
         objects = {each.table: each.name for each in modelled if (each.schema or catalog.default_schema) == here}
         survey = Survey(name=schema or PurePath(catalog.database.url.database or "").stem, schema=schema)
+        parts = await catalog.parts(schema)
+        cleared: set[_TableName] = set()
         for name in track(chosen):
             try:
                 if name in objects:
                     raise CannotModel(f"it already has the Object {ticked(objects[name])}")
+                if name in parts and not wanted:
+                    raise CannotModel(f"it stores a part of {ticked(parts[name])}")
                 if name.lower() in _BOOKKEEPING and not wanted:
                     raise CannotModel("it belongs to a migration tool")
                 proposal = await _proposal(catalog, schema, name, is_view=names[name])
@@ -58,7 +64,9 @@ async def survey_database(
                 survey.skipped[name] = str(reason)
                 continue
             survey.proposals.append(proposal)
-            if "tenant" not in proposal.managed and (parent := await _parent_with_tenants(catalog, proposal.table)):
+            if "tenant" not in proposal.managed and (
+                parent := await _parent_with_tenants(catalog, proposal.table, cleared)
+            ):
                 survey.shared[name] = parent
         return survey
 
@@ -73,7 +81,7 @@ async def _proposal(catalog: Catalog, schema: str | None, name: str, *, is_view:
     if is_view:
         raise CannotModel("it is a view, so its key is unknown; to read from it, write its Object by hand")
     if not can_be_named(name):
-        raise CannotModel("its name cannot be written in a manifest")
+        raise CannotModel(UNNAMEABLE)
     table = await catalog.table(schema, name)
     info = table and await catalog.database.describe(schema, name)
     if table is None or info is None:
@@ -81,19 +89,18 @@ async def _proposal(catalog: Catalog, schema: str | None, name: str, *, is_view:
     return propose(table, info)
 
 
-async def _parent_with_tenants(catalog: Catalog, table: TableFacts) -> str | None:
-    """Follows foreign keys, also into tables that were not chosen."""
+async def _parent_with_tenants(catalog: Catalog, table: TableFacts, cleared: set[_TableName]) -> str | None:
+    """Follows foreign keys, also into tables that were not chosen. `cleared` gathers those that lead to no tenants."""
     pending, seen = [table], set()
     while pending:
         for reference in pending.pop().references:
-            if (reference.schema, reference.table) in seen:
+            if (name := (reference.schema, reference.table)) in seen or name in cleared:
                 continue
-            seen.add((reference.schema, reference.table))
-            try:
-                parent = await catalog.table(reference.schema, reference.table)
-            except UnreadableTable:
-                continue
-            if parent and any(purpose_of(column.name) == "tenant" for column in parent.columns):
-                return parent.name
-            pending += [parent] if parent else []
+            seen.add(name)
+            with suppress(UnreadableTable):
+                if parent := await catalog.table(*name):
+                    if tenant_column(parent):
+                        return parent.name
+                    pending.append(parent)
+    cleared |= seen
     return None
