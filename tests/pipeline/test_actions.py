@@ -106,6 +106,8 @@ async def test_index_counts_the_items_that_when_skips(start, database):
         {"order_id": 2, "amount": "6.00"},
     ]
     assert (result["recordId"], (await office.invoke(RUN, {"ids": []}))["created"]) == (None, [])
+    with refused("POLICY_MISMATCH"):
+        await office.invoke(RUN, {"ids": [0] * 10_001})
 
 
 async def test_expressions_see_the_rows_as_they_were_before_the_first_step(start, database):

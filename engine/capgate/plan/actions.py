@@ -20,6 +20,9 @@ from capgate.values.limits import accept
 from capgate.values.record_ids import Key
 from capgate.values.wire import EXACT, BadValue
 
+MAX_FOR_EACH_ITEMS = 10_000
+"""Unless the guardrails allow more rows. `maxRows` alone would not bound the items that `when` skips."""
+
 
 def plan_action(context: Context, prompted_at: datetime) -> Reading[Plan]:
     facts = yield from establish(context, context.access.request_rules, prompted_at)
@@ -84,6 +87,11 @@ class _Planner:
         items = step.for_each.evaluate(values) if step.for_each else [None]
         if items is None:
             raise EvaluationError("`forEach` is null")
+        guardrails = self.context.snapshot.content.guardrails
+        most = max(MAX_FOR_EACH_ITEMS, guardrails.max_lookup_rows, guardrails.step_limits[step.type].max_rows)
+        if len(items) > most:
+            message = f"One step may go through at most {counted(most, 'item')}. Ask for less at a time."
+            raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
         for index, item in enumerate(items):
             for variables in (conditions, values):
                 variables["item"], variables["index"] = item, index
