@@ -153,6 +153,22 @@ async def test_a_fault_is_reported_as_one(office, table, code):
     assert table not in caught.value.message
 
 
+async def test_an_unexpected_fault_shows_only_its_type_and_only_in_the_log(quick_office, caplog):
+    faults = [RuntimeError("Xanadu")]
+
+    async def failing_once(transaction, work):
+        if faults:
+            raise faults.pop()
+        return await transaction(work)
+
+    async with quick_office.intercepted(failing_once) as replica:
+        with refused("INTERNAL_ERROR") as caught:
+            await replica.read(FIND)
+    [logged] = [record for record in caplog.records if record.name == "capgate"]
+    assert (logged.fields["exception"], quick_office.outcomes()) == ("RuntimeError", ["INTERNAL_ERROR"])
+    assert "Xanadu" not in str([vars(logged), caught.value.to_wire(), caught.value.__context__])
+
+
 async def test_values_stay_out_of_the_audit_the_logs_and_the_errors(office, caplog):
     caplog.set_level(logging.DEBUG, "capgate")
     errors = []

@@ -8,7 +8,7 @@ import pytest
 import capgate
 from support.actors import Person
 from support.offices import ALICE, BOB, CAROL, GUS, SERVICE, policy, record_ids, refused, rule, seen_by_agent
-from support.orders import EDIT, EDITING, FIND, OBJECTS, PLACE, REFUND, SHOP, TWO_LINES, city_of
+from support.orders import EDIT, EDITING, FIND, OBJECTS, PLACE, REFUND, SHOP, TABLES, TWO_LINES, city_of
 
 pytestmark = pytest.mark.anyio
 
@@ -101,6 +101,13 @@ async def test_a_read_stays_within_the_tenant_and_the_active_organisation(office
     assert await office.read_all(FIND) == ["3", "2", "1"]
     assert await office.read_all(FIND, by=replace(BOB, org="south")) == ["4"]
     assert await office.read_all(FIND, by=GUS) == ["5"]
+
+
+async def test_a_column_that_ignores_case_does_not_merge_tenants(start, sqlite):
+    office = await start(sqlite, tables=TABLES.replace("tenant_id VARCHAR(20)", "tenant_id TEXT COLLATE NOCASE"))
+    assert await office.read_all(FIND, limit=1) == ["3", "2", "1"]
+    with refused("RECORD_NOT_FOUND"):
+        await office.invoke(EDIT, MOVE, 6)
 
 
 async def test_a_single_tenant_table_is_closed_to_other_tenants(start, sqlite):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from capgate.store.database import CommitUncertain
 from support.actors import Person
 from support.offices import ALICE, BOB, CAROL, GUS, refused, refusing
 from support.orders import EDIT, EDITING, MONEY, OBJECTS, PLACE, REFUND, REFUNDING, TWO_LINES, city_of
@@ -142,6 +143,37 @@ async def test_no_addition_to_a_counter_is_lost(office, start):
     replicas, person = [office, await start(office.database, tables=None)] * 2, together(4)
     await asyncio.gather(*(each.invoke(PLACE, TWO_LINES, person=person) for each in replicas))
     assert office.database.rows("SELECT stock FROM products WHERE id < 3 ORDER BY id") == [(2,), (88,)]
+
+
+def is_result(value):
+    return isinstance(value, dict) and "created" in value
+
+
+async def test_a_commit_that_seems_to_fail_but_lands_is_reported_as_the_write_that_it_was(office):
+    async def losing_the_reply(transaction, work):
+        if is_result(value := await transaction(work)) and not value["idempotentHit"]:
+            raise CommitUncertain("the connection was lost")
+        return value
+
+    async with office.intercepted(losing_the_reply) as unlucky:
+        assert not (await unlucky.invoke(REFUND, FIVE, 1))["idempotentHit"]
+    assert (office.count("refunds"), office.outcomes()) == (1, ["SUCCESS"])
+
+
+async def test_a_commit_whose_fate_is_not_known_says_so_and_a_retry_settles_it(office):
+    async def losing_the_commit(transaction, work):
+        async def until_the_commit(session):
+            if is_result(value := await work(session)):
+                raise CommitUncertain("the connection was lost")
+            return value
+
+        return await transaction(until_the_commit)
+
+    async with office.intercepted(losing_the_commit) as unlucky:
+        with refused("OUTCOME_UNKNOWN"):
+            await unlucky.invoke(REFUND, FIVE, 1, key=KEY)
+    await office.invoke(REFUND, FIVE, 1, key=KEY)
+    assert (office.count("refunds"), office.outcomes()) == (1, ["ABANDONED", "SUCCESS"])
 
 
 async def test_a_refusal_of_the_last_row_undoes_the_others_and_frees_the_key(office):

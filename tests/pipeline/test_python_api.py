@@ -13,6 +13,7 @@ import pytest
 
 import capgate
 from support import REPOSITORY
+from support.actors import Person
 from support.offices import ALICE, BOB, compiled, policy, refused, rule
 from support.orders import EDIT, FIND, REFUND, SHOP, TABLES
 
@@ -95,6 +96,7 @@ def test_a_misused_decision_raises(rules, misuse):
         ({"scopes": [None]}, "scopes"),
         ({"client": None}, "client"),
         ({"user": 7}, "user"),
+        ({"user": "\ud800"}, "user"),
         ({"org": ["north"]}, "org"),
         ({"expires": datetime(2030, 1, 1)}, "expires"),
         ({"profile": {"tenant": "acme"}}, "profile"),
@@ -102,7 +104,7 @@ def test_a_misused_decision_raises(rules, misuse):
     ],
 )
 def test_an_identity_with_a_field_of_the_wrong_type_cannot_be_made(fields, named):
-    with pytest.raises(TypeError, match=f"`{named}` must be"):
+    with pytest.raises((TypeError, ValueError), match=f"`{named}` must be"):
         replace(ALICE, **fields)
 
 
@@ -125,7 +127,15 @@ async def test_a_misused_gateway_raises_before_anything_is_audited(quick_office)
     for not_an_identity in ("alice", capgate.resolve_caller(quick_office.snapshot, ALICE)):
         with pytest.raises(TypeError, match="`identity`"):
             await quick_office.read(FIND, by=not_an_identity)
+    with pytest.raises(TypeError, match="`snapshot`"):
+        await quick_office.gateway.load("build/snapshot.json")
     assert quick_office.outcomes() == []
+
+
+async def test_reusing_the_arguments_during_the_prompt_does_not_change_the_call(quick_office):
+    arguments = {"city": "Bergen"}
+    result = await quick_office.invoke(EDIT, arguments, 1, person=Person(meanwhile=arguments.clear))
+    assert result["record"]["city"] == "Bergen"
 
 
 async def test_a_database_that_is_not_ready_is_refused_with_the_remedy(rules, sqlite):

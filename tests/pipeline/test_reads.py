@@ -1,12 +1,9 @@
 """Governed reads: filters, pages, and how much they ask of the database."""
 
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 import pytest
 
-import capgate
-from capgate.runtime.service import open_service
 from support.offices import CAROL, action, model, policy, reading, record_ids, refused, row_policy, rule, update
 from support.orders import FIND, OBJECTS, SHOP
 
@@ -30,8 +27,8 @@ class Meter:
 
     queries = rows = 0
 
-    def around(self, transaction):
-        return lambda work: transaction(lambda session: work(MeteredSession(self, session)))
+    def around(self, transaction, work):
+        return transaction(lambda session: work(MeteredSession(self, session)))
 
 
 class MeteredSession:
@@ -51,10 +48,8 @@ class MeteredSession:
 @asynccontextmanager
 async def metered(office):
     meter = Meter()
-    async with open_service(office.snapshot, office.database.url) as service:
-        database = service.database
-        database.read, database.write = meter.around(database.read), meter.around(database.write)
-        yield replace(office, gateway=capgate.Gateway(service)), meter
+    async with office.intercepted(meter.around) as replica:
+        yield replica, meter
 
 
 async def test_filters(office):

@@ -1,14 +1,16 @@
 """A gateway on a real database, with a small back office to run in it."""
 
 import json
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 
 import anyio
 import pytest
 
 import capgate
+from capgate.runtime.service import open_service
 from support.actors import Person, new_key
 from support.projects import Project, cli
 
@@ -163,6 +165,14 @@ class Office:
     async def deploy(self, documents, **options):
         self.snapshot = compiled(self.root, documents, **options)
         await self.gateway.load(self.snapshot)
+
+    @asynccontextmanager
+    async def intercepted(self, around):
+        """A replica whose every transaction goes through `await around(transaction, work)`."""
+        async with open_service(self.snapshot, self.database.url) as service:
+            database = service.database
+            database.read, database.write = partial(around, database.read), partial(around, database.write)
+            yield replace(self, gateway=capgate.Gateway(service))
 
     async def command(self, *arguments):
         result = await anyio.to_thread.run_sync(lambda: cli(*arguments, "--database", self.database.url))

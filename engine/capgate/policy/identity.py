@@ -12,7 +12,7 @@ from capgate.policy.scopes import ALL_SCOPES, Operation, unrestricted_operations
 from capgate.snapshot.model import User
 from capgate.snapshot.snapshot import Snapshot
 from capgate.values.fields import FieldType
-from capgate.values.wire import BadValue, from_wire
+from capgate.values.wire import UNSTORABLE, BadValue, from_wire
 
 ActorType = Literal["USER", "SERVICE"]
 RevocationKind = Literal["token", "client", "grant", "user", "role", "permission", "membership", "capability"]
@@ -57,6 +57,8 @@ class Identity:
 def _require_text(name: str, value: object) -> None:
     if not isinstance(value, str):
         raise TypeError(f"`{name}` must be a string, not {type(value).__name__}")
+    if UNSTORABLE.search(value):
+        raise ValueError(f"`{name}` must be text that the audit can store: no NUL and no half of a surrogate pair")
 
 
 def _names(name: str, values: object) -> tuple[str, ...]:

@@ -5,7 +5,8 @@ import inspect
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
+from uuid import UUID
 
 from capgate.errors import CallError
 from capgate.policy.identity import Identity
@@ -15,7 +16,8 @@ from capgate.runtime.service import Service, open_service
 from capgate.snapshot.snapshot import Snapshot
 from capgate.values.canonical import JsonObject
 
-RecordId = str | int | tuple[object, ...]
+T = TypeVar("T")
+RecordId = str | int | UUID | tuple[object, ...]
 
 
 class Confirmer(Protocol):
@@ -37,7 +39,7 @@ class Gateway:
 
     async def load(self, snapshot: Snapshot) -> None:
         """Use another snapshot from the next call on."""
-        await self._service.load(snapshot)
+        await self._service.load(_checked(snapshot, Snapshot))
 
     async def sweep(self) -> int:
         """Close the audit rows that a process left open when it died. Returns how many."""
@@ -47,10 +49,10 @@ class Gateway:
         self, identity: Identity, query: str | None = None, *, limit: int | None = None, cursor: str | None = None
     ) -> JsonObject:
         payload = {"query": query, "limit": limit, "cursor": cursor}
-        return await self._service.search(_checked(identity), payload, new_request_id())
+        return await self._service.search(_checked(identity, Identity), payload, new_request_id())
 
     async def describe(self, identity: Identity, code: str) -> JsonObject:
-        return await self._service.describe(_checked(identity), {"capabilityCode": code}, new_request_id())
+        return await self._service.describe(_checked(identity, Identity), {"capabilityCode": code}, new_request_id())
 
     async def read(
         self,
@@ -69,7 +71,7 @@ class Gateway:
             "limit": limit,
             "cursor": cursor,
         }
-        return await self._service.read(_checked(identity), payload, new_request_id())
+        return await self._service.read(_checked(identity, Identity), payload, new_request_id())
 
     async def invoke(
         self,
@@ -77,7 +79,7 @@ class Gateway:
         code: str,
         arguments: Mapping[str, object] | None = None,
         *,
-        idempotency_key: str,
+        idempotency_key: str | UUID,
         confirm: Confirmer,
         record_id: RecordId | None = None,
         version: str | None = None,
@@ -90,10 +92,11 @@ class Gateway:
             "capabilityCode": code,
             "version": version,
             "recordId": record_id,
-            "idempotencyKey": idempotency_key,
-            "arguments": arguments,
+            "idempotencyKey": str(idempotency_key) if isinstance(idempotency_key, UUID) else idempotency_key,
+            # A copy, so that the program may reuse its own while the prompt is open.
+            "arguments": dict(arguments) if isinstance(arguments, Mapping) else arguments,
         }
-        prompt = await self._service.propose(_checked(identity), payload, request_id, can_confirm=True)
+        prompt = await self._service.propose(_checked(identity, Identity), payload, request_id, can_confirm=True)
         if not isinstance(prompt, Prompt):
             return prompt
         answer = partial(self._service.answer, identity, payload, request_id, state=prompt.state)
@@ -107,10 +110,10 @@ class Gateway:
         return await answer(accepted=accepted is True)
 
 
-def _checked(identity: object) -> Identity:
-    if not isinstance(identity, Identity):
-        raise TypeError(f"`identity` must be a capgate.Identity, not {type(identity).__name__}")
-    return identity
+def _checked(value: T, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"`{kind.__name__.lower()}` must be a capgate.{kind.__name__}, not {type(value).__name__}")
+    return value
 
 
 @asynccontextmanager
@@ -118,5 +121,5 @@ async def open_gateway(
     snapshot: Snapshot, database_url: str, *, secret: str | None = None, clock: Clock = system_clock
 ) -> AsyncIterator[Gateway]:
     """Raises SetupError if the database is not migrated, or does not fit the snapshot."""
-    async with open_service(snapshot, database_url, secret=secret, clock=clock) as service:
+    async with open_service(_checked(snapshot, Snapshot), database_url, secret=secret, clock=clock) as service:
         yield Gateway(service)

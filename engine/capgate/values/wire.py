@@ -22,7 +22,7 @@ EXACT = Context(prec=4 * MAX_DECIMAL_DIGITS)
 _INTEGER = re.compile(r"[+-]?\d{1,40}", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class BadValue(ValueError):
@@ -53,7 +53,7 @@ def from_wire(kind: FieldType, value: object, *, trusted: bool = False) -> Any:
 def _string(kind: FieldType, value: object, trusted: bool) -> str:
     if not isinstance(value, str):
         raise BadValue("must be a string")
-    if not trusted and _UNSTORABLE.search(value):
+    if not trusted and UNSTORABLE.search(value):
         raise BadValue("must not hold a NUL character or half of a surrogate pair")
     return value
 
@@ -182,7 +182,7 @@ def _plain_json(value: object, depth_left: int) -> object:
         return [_plain_json(item, depth_left - 1) for item in value]
     if isinstance(value, Mapping) and all(isinstance(name, str) for name in value):
         return {_plain_json(name, 0): _plain_json(item, depth_left - 1) for name, item in value.items()}
-    if isinstance(value, str) and not _UNSTORABLE.search(value):
+    if isinstance(value, str) and not UNSTORABLE.search(value):
         return value
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
