@@ -16,8 +16,8 @@ WITHDRAW = "bank.account.withdraw --client app --user ann --role holder"
 
 
 @pytest.fixture
-def bank(project, sqlite):
-    sqlite.run(BANK_SQL)
+def bank(project, database):
+    database.run(BANK_SQL)
     project.write(BANK).snapshot()
     return project
 
@@ -154,8 +154,8 @@ def test_what_was_not_checked_is_said(shop):
     assert "Allowed so far; 8 checks not made." in shop.run("explain", *REFUND.split()).stdout
 
 
-def test_no_sensitive_value_or_anything_made_from_one_is_shown(bank, sqlite):
-    answer = explain(bank, f"""{WITHDRAW} --record 1 --arguments '{{"amount": 1, "code": "0"}}'""", sqlite)
+def test_no_sensitive_value_or_anything_made_from_one_is_shown(bank, database):
+    answer = explain(bank, f"""{WITHDRAW} --record 1 --arguments '{{"amount": 1, "code": "0"}}'""", database)
     shown = values(answer["checks"][-1])
     assert (shown["args.code"], shown["record.owner"]) == ('"0"', '"ann"')
     derived = [value for text, value in shown.items() if any(word in text for word in ("pin", "backwards", "twin"))]
@@ -165,9 +165,9 @@ def test_no_sensitive_value_or_anything_made_from_one_is_shown(bank, sqlite):
     assert "41937" not in json.dumps(answer)
 
 
-def test_whether_a_rule_applies_does_not_give_a_sensitive_value_away(bank, sqlite):
+def test_whether_a_rule_applies_does_not_give_a_sensitive_value_away(bank, database):
     one, other = (
-        explain(bank, f"""{WITHDRAW} --record {record} --arguments '{{"amount": 1}}'""", sqlite) for record in (1, 4)
+        explain(bank, f"""{WITHDRAW} --record {record} --arguments '{{"amount": 1}}'""", database) for record in (1, 4)
     )
     assert one["allowed"]
     assert one["checks"][:-1] == other["checks"][:-1]
@@ -177,18 +177,18 @@ def test_whether_a_rule_applies_does_not_give_a_sensitive_value_away(bank, sqlit
     ("record", "amount", "code", "line"),
     [(3, 1, "POLICY_ERROR", "that: args.amount <= record.limit"), (1, 60, "CONSTRAINT_VIOLATION", "balance: {type")],
 )
-def test_errors_and_broken_bounds_have_their_lines(bank, sqlite, record, amount, code, line):
-    answer = explain(bank, f"""{WITHDRAW} --record {record} --arguments '{{"amount": {amount}}}'""", sqlite)
+def test_errors_and_broken_bounds_have_their_lines(bank, database, record, amount, code, line):
+    answer = explain(bank, f"""{WITHDRAW} --record {record} --arguments '{{"amount": {amount}}}'""", database)
     assert answer["errorCode"] == code
     assert line_at(bank, answer["checks"][-1]).startswith(line)
 
 
-def test_a_row_hidden_through_its_parent_shows_the_parents_policy(bank, sqlite):
+def test_a_row_hidden_through_its_parent_shows_the_parents_policy(bank, database):
     cards = "bank.card.find --client app --user ann --role holder"
-    check = explain(bank, f"{cards} --record B", sqlite)["checks"][-1]
+    check = explain(bank, f"{cards} --record B", database)["checks"][-1]
     assert line_at(bank, check).startswith("through:")
     assert values(check) == {"record.owner": '"bob"', "caller.user": '"ann"'}
-    *_, policy, read = explain(bank, cards, sqlite)["checks"]
+    *_, policy, read = explain(bank, cards, database)["checks"]
     assert (policy["detail"], read["detail"]) == ("keeps a row only if its `bank/account` is visible", "returns 1 row")
 
 

@@ -273,6 +273,23 @@ def test_coverage_tells_what_was_not_seen(shop):
     assert "0 of 8 conditions" in shop.run("test", "--coverage").stdout
 
 
+def test_rows_that_a_policy_keeps_out_of_a_read_count_for_coverage(shop):
+    policy = "kind: Policy\nname: cheap\ncapabilities: [shop.order.find]\nrequire: [{that: record.total < 100}]"
+    shop.write(policy, "policies/cheap.yaml")
+    case = """
+        - name: a
+          caller: {user: carol, client: support-agent}
+          capability: shop.order.find
+          rows: {shop/order: [{id: 2, customer_id: 8}, {id: 3, customer_id: 7, total: 100}]}
+          expect: SUCCESS
+          items: [{id: 1}]
+    """
+    result = run_cases(shop, case, "--coverage", "--format", "json")
+    assert result.exit_code == 0
+    covered = {each["rule"] for each in as_json(result)["coverage"] if each["held"] and each["failed"]}
+    assert covered == {"cheap/1", "own-orders"}
+
+
 def test_junit_is_valid_and_the_terminal_safe_whatever_the_text(shop, tmp_path):
     path = tmp_path / "reports/junit.xml"
     cases = rf"""

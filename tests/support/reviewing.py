@@ -13,7 +13,7 @@ fields:
   id: {type: integer}
   owner: {type: string}
   balance: {type: decimal, scale: 2, minimum: 0}
-  limit: {type: integer, nullable: true}
+  limit: {type: integer, column: most, nullable: true}
   pin: {type: string, sensitive: true}
 ---
 kind: Object
@@ -96,8 +96,8 @@ grants:
 """
 
 BANK_SQL = """
-CREATE TABLE accounts (id INTEGER PRIMARY KEY, owner TEXT, balance NUMERIC, "limit" INTEGER, pin TEXT);
-CREATE TABLE cards (number TEXT PRIMARY KEY, account_id INTEGER);
+CREATE TABLE accounts (id INTEGER PRIMARY KEY, owner TEXT, balance NUMERIC(10,2), most INTEGER, pin TEXT);
+CREATE TABLE cards (number VARCHAR(20) PRIMARY KEY, account_id INTEGER);
 INSERT INTO accounts VALUES (1, 'ann', 50, 100, '73914'), (2, 'bob', 50, 100, '11111'), (3, 'ann', 50, NULL, '22222'),
   (4, 'ann', 50, 100, '98765');
 INSERT INTO cards VALUES ('73914', 1), ('B', 2);

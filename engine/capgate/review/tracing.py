@@ -94,19 +94,17 @@ class Sites:
 
 
 class Tracer:
-    """With `every_row`, SQL leaves no row out on a row policy's behalf, so the policy is seen to hide each one."""
+    """With `every_row`, SQL leaves no row out on a policy's behalf, so the policy is seen to hide each one."""
 
     def __init__(self, project: Project, snapshot: Snapshot, *, every_row: bool = False) -> None:
         self.sites = Sites(project)
         self._snapshot = snapshot
+        self._every_row = every_row
         self._seen: list[Observation] = []
         self._watched: set[tuple[str, str]] = set()
         for model in snapshot.content.objects.values():
             for site in self.sites.of_object(model):
                 self._wrap(site)
-                if every_row:
-                    # `evaluate` is built already. What narrows a query reads the tree, and can make nothing of this.
-                    vars(site.expression)["tree"] = ["var", "record"]
 
     def watch(self, client: str, code: str) -> None:
         """Call it before the client calls the capability. A large catalogue is built only as far as it is used."""
@@ -135,4 +133,7 @@ class Tracer:
             self._seen.append(Observation(site, copy(variables), value, None))
             return value
 
-        vars(site.expression)["evaluate"] = traced
+        vars(site.expression).update(evaluate=traced, variables=site.expression.variables)
+        if self._every_row and site.kind in ("policy", "row policy"):
+            # What narrows a query reads the tree, and can make nothing of this one.
+            vars(site.expression)["tree"] = ["var", "record"]

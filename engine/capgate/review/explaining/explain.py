@@ -167,7 +167,7 @@ class _Story:
         tenant = context.caller.tenant
         if context.access.capability.behavior == "ACTION":
             plan = await self._source.run(tenant, plan_action(context, context.now))
-            self._source.check_storable(plan)
+            self._source.check_storable(context, plan)
             self._note_rules(self._tracer.take())
             detail = f"once a person confirms: {self._planned(context, plan)}"
             self.checks.append(Check("plan", "passed", detail, self._subject.capability.key_at("steps").span))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from capgate.plan.changes import Plan
+from capgate.plan.context import Context
 from capgate.plan.queries import Reading
 from capgate.policy.identity import Revocation
 from capgate.runtime.catalog import open_catalog
@@ -15,7 +16,7 @@ from capgate.store.binding import Tables
 from capgate.store.connect import connect
 from capgate.store.database import Database
 from capgate.store.reading import run_reading
-from capgate.store.writing import encode
+from capgate.store.writing import Stamps, encode, stamped
 
 T = TypeVar("T")
 
@@ -44,9 +45,11 @@ class RowSource:
             return result
         raise RowsNeeded
 
-    def check_storable(self, plan: Plan) -> None:
+    def check_storable(self, context: Context, plan: Plan) -> None:
         for change in plan.changes if self.has_database else ():
-            encode(self.tables[change.model.name], change.values)
+            table = self.tables[change.model.name]
+            encode(table, change.values)
+            stamped(table, Stamps.of(context), new=change.target is None)
 
 
 @asynccontextmanager
