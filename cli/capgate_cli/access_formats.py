@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import click
 
-from capgate.review.access.survey import AccessRow, Audience
+from capgate.review.access.audiences import Audience
+from capgate.review.access.survey import AccessRow
 from capgate.text import counted, printable
 from capgate_cli.output import echo_table
 

@@ -10,7 +10,7 @@ from capgate.review.diff.changes import Change, Effect, joined, other_changes, p
 from capgate.review.diff.rules import RuleChange, rule_changes, summarise
 from capgate.review.diff.sides import Side
 from capgate.snapshot import codec
-from capgate.snapshot.model import Grant
+from capgate.snapshot.model import Capability, Grant
 from capgate.text import ticked
 from capgate.values.canonical import JsonObject
 
@@ -39,9 +39,22 @@ def grant_changes(old: Side, new: Side) -> Iterator[Change]:
                 yield from _term_changes(old, new, client, code)
                 first, second = old.capabilities[f"{code}@{was.version}"], new.capabilities[f"{code}@{now.version}"]
                 yield from other_changes(ticked(code, 128), first, second, _CAPABILITY_PARTS)
+                yield from _reinterpreted(first, second)
                 for change in rule_changes(first.policies, second.policies):
                     policies.setdefault(change, {})[code] = None
     yield from summarise("the rule", policies)
+
+
+def _reinterpreted(old: Capability, new: Capability) -> Iterator[Change]:
+    """Types can change what the same text means: `has()` of a required value asks whether it is null."""
+    before, after = list(old.expressions()), list(new.expressions())
+    if before == after:
+        return
+    for text in sorted({each.text for each in before} & {each.text for each in after}):
+        was, now = ({repr(each.tree) for each in side if each.text == text} for side in (before, after))
+        if was != now:
+            message = f"an expression of {ticked(new.code, 128)} may mean something else, because a type changed"
+            yield Change("widens", message, text, text)
 
 
 def _grants_of(side: Side, client: str) -> dict[str, Grant]:
