@@ -5,7 +5,8 @@ from hypothesis import settings
 
 from support import REPOSITORY
 from support.actors import Clock
-from support.databases import SqliteTestDatabase
+from support.database_servers import MysqlServer, PostgresqlServer
+from support.databases import ServerTestDatabase, SqliteTestDatabase
 from support.projects import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -52,7 +53,38 @@ def shop_database(sqlite):
     return sqlite
 
 
+@pytest.fixture(scope="session")
+def postgresql_server():
+    with PostgresqlServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    with MysqlServer() as server:
+        yield server
+
+
 @pytest.fixture
-def database(sqlite):
+def postgresql(postgresql_server):
+    database = ServerTestDatabase(postgresql_server)
+    yield database
+    database.drop()
+
+
+@pytest.fixture
+def mysql(mysql_server):
+    database = ServerTestDatabase(mysql_server)
+    yield database
+    database.drop()
+
+
+@pytest.fixture(params=["postgresql", "mysql"])
+def server_database(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "mysql"])
+def database(request):
     """For tests that hold on every database, and so write portable SQL."""
-    return sqlite
+    return request.getfixturevalue(request.param)

@@ -9,12 +9,12 @@ from capgate.errors import invalid_argument
 from capgate.plan.actions import plan_action
 from capgate.plan.changes import Plan
 from capgate.plan.context import Context
+from capgate.plan.queries import Reading
 from capgate.policy.access import Access
 from capgate.policy.arguments import check_arguments
 from capgate.runtime import inputs
 from capgate.runtime.call import Call, Payload
-from capgate.store.database import Session
-from capgate.store.writing import encode
+from capgate.store.writing import Stamps, encode, stamped
 from capgate.values.canonical import sha256_hex
 from capgate.values.record_ids import Key
 from capgate.values.wire import canonical
@@ -41,10 +41,13 @@ class Action:
         """Tells this request by this caller from any other with the same `call_key`."""
         return self.call.sealer.fingerprint([self.call_key, self.call.caller.principal, canonical(typed_arguments)])
 
-    async def plan(self, session: Session, context: Context, prompted_at: datetime) -> Plan:
-        plan = await self.call.run(session, plan_action(context, prompted_at))
+    def plan(self, context: Context, prompted_at: datetime) -> Reading[Plan]:
+        """Also refuses a plan that its columns cannot hold, so that nobody is asked to accept it."""
+        plan = yield from plan_action(context, prompted_at)
         for change in plan.changes:
-            encode(self.call.catalog.tables[change.model.name], change.values)
+            table = self.call.catalog.tables[change.model.name]
+            encode(table, change.values)
+            stamped(table, Stamps.of(context), new=change.target is None)
         return plan
 
     def digest(self, plan: Plan) -> str:

@@ -10,8 +10,8 @@ from capgate.plan.output import present
 from capgate.plan.queries import Reading, Row, record_id_of, select_matching
 from capgate.plan.visibility import require_allowed
 from capgate.runtime.call import Call
+from capgate.runtime.isolation import Isolation
 from capgate.store.audit import WrittenRow
-from capgate.store.database import Session
 from capgate.store.writing import Stamps, insert_row, update_row
 from capgate.text import ticked
 from capgate.values.canonical import JsonObject
@@ -28,10 +28,11 @@ class _Write(NamedTuple):
 Rows = dict[tuple[str, Key], Row]
 
 
-async def apply_plan(call: Call, session: Session, context: Context, plan: Plan) -> tuple[JsonObject, list[WrittenRow]]:
+async def apply_plan(
+    call: Call, isolation: Isolation, context: Context, plan: Plan
+) -> tuple[JsonObject, list[WrittenRow]]:
     """Returns the result for the caller, and the entries for the execution log."""
-    caller = context.caller
-    stamps = Stamps(caller.user, caller.tenant, caller.org, context.now)
+    session, stamps = isolation.session, Stamps.of(context)
     writes: list[_Write] = []
     for change in plan.changes:
         table = call.catalog.tables[change.model.name]
@@ -43,8 +44,12 @@ async def apply_plan(call: Call, session: Session, context: Context, plan: Plan)
             await update_row(session, table, change.target, values, stamps)
         writes.append(_Write(change, key, values))
 
-    rows = await call.run(session, _read_back(context, plan, writes))
+    rows = await call.run(session, isolation.watched(_read_back(context, plan, writes), own_rows=True))
     written = [(write, rows[write.change.model.name, write.key]) for write in writes]
+    for write, row in written:
+        isolation.wrote(write.change.model, row, new=write.change.target is None)
+    await isolation.checked(lambda: _require_all_allowed(context, rows))
+    _require_exact(written)
     return _result(context, plan, rows, written), [_log_entry(write, row) for write, row in written]
 
 
@@ -63,15 +68,21 @@ def _read_back(context: Context, plan: Plan, writes: Sequence[_Write]) -> Readin
         if len(rows) != len(wanted) or {row.key for row in rows} != wanted:
             message = f"A written {ticked(name)} cannot be found again by its key, so nothing was written."
             raise CallError(ErrorCode.EXECUTION_FAILED, message, rule="key")
-        yield from require_allowed(context, model, rows)
         found |= {(name, row.key): row for row in rows}
-    for change, key, values in writes:
-        row = found[change.model.name, key]
+    return found
+
+
+def _require_all_allowed(context: Context, rows: Rows) -> Reading[None]:
+    for name in dict.fromkeys(name for name, _ in rows):
+        yield from require_allowed(context, context.model(name), [row for (of, _), row in rows.items() if of == name])
+
+
+def _require_exact(written: Sequence[tuple[_Write, Row]]) -> None:
+    for (_, _, values), row in written:
         for name, value in values.items():
             if name not in row or canonical(row[name]) != canonical(value):
                 message = f"The database would keep another value of {ticked(name)} than the accepted one."
                 raise CallError(ErrorCode.CONSTRAINT_VIOLATION, message, field=name, rule="exactness")
-    return found
 
 
 def _result(context: Context, plan: Plan, rows: Rows, written: Sequence[tuple[_Write, Row]]) -> JsonObject:

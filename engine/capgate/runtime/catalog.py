@@ -1,20 +1,26 @@
 """A snapshot made ready to serve on one database. A request takes one catalog and never sees another."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from capgate.errors import SetupError
 from capgate.runtime.callers import Callers
 from capgate.snapshot.snapshot import Snapshot
 from capgate.store.binding import Tables, bind
 from capgate.store.database import Database
+from capgate.store.locks import LockScheme, lock_scheme
 from capgate.text import ticked
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Catalog:
     snapshot: Snapshot
     tables: Tables
     callers: Callers
+
+    @cached_property
+    def lock_scheme(self) -> LockScheme:
+        return lock_scheme(self.snapshot)
 
 
 async def open_catalog(snapshot: Snapshot, database: Database) -> Catalog:

@@ -14,16 +14,18 @@ from functools import partial
 from typing import TypeVar
 
 from capgate.errors import CallError, ErrorCode
+from capgate.plan.changes import Plan
 from capgate.plan.context import Context
 from capgate.plan.prompt import fingerprint, render_prompt
 from capgate.runtime.action import Action, authorise_action
 from capgate.runtime.apply import apply_plan
 from capgate.runtime.call import Call, Payload
+from capgate.runtime.isolation import Isolation, write_isolated
 from capgate.runtime.replay import new_receipt, stored_result
 from capgate.runtime.tickets import Ticket, seal_ticket
 from capgate.store import receipts
 from capgate.store.audit import SUCCESS
-from capgate.store.database import CommitUncertain, ConstraintError, DatabaseError, Session
+from capgate.store.database import CommitLost, CommitUncertain, ConstraintError, DatabaseError, Session
 from capgate.values.canonical import JsonObject
 
 T = TypeVar("T")
@@ -50,7 +52,7 @@ async def propose(call: Call, payload: Payload, *, can_confirm: bool) -> JsonObj
 
 async def _prompt(action: Action, context: Context, payload: Payload, can_confirm: bool) -> Prompt:
     call = action.call
-    plan = await call.database.read(lambda session: action.plan(session, context, call.now))  # 5. Rows, rules, plan.
+    plan = await call.database.read(lambda session: call.run(session, action.plan(context, call.now)))  # 5. The plan.
     if not can_confirm:
         message = "A person must confirm this action, and this client cannot show a form (MCP elicitation)."
         raise CallError(ErrorCode.CONFIRMATION_REQUIRED, message, rule="confirmation")
@@ -82,16 +84,20 @@ async def _execute(action: Action, context: Context, ticket: Ticket | None, acce
     if not await call.trail.begin_execution(action.call_key, call.now):  # 8. Use up the prompt; the pending row.
         raise _expired()
     try:
-        return await call.database.write(partial(_write, action, context, ticket))  # 9. One transaction.
+        return await write_isolated(call, partial(_write, action, context, ticket))  # 9. One transaction.
     except ConstraintError as kind:
         message = f"The database refused the change because of {kind}. Nothing was written."
         raise CallError(ErrorCode.CONSTRAINT_VIOLATION, message, rule="database") from None
+    except CommitLost:
+        if await _is_unclaimed(action, context):
+            raise  # Reported as the database's failure, since nothing was written.
+        raise _outcome_unknown() from None
     except CommitUncertain:
         raise _outcome_unknown() from None
 
 
-async def _write(action: Action, context: Context, ticket: Ticket, session: Session) -> JsonObject:
-    call = action.call
+async def _write(action: Action, context: Context, ticket: Ticket, isolation: Isolation) -> JsonObject:
+    call, session = action.call, isolation.session
     now = call.clock()
     if not await receipts.claim(session, action.call_key, new_receipt(action, context), now):
         raise _outcome_unknown()  # A twin has committed; its receipt is the answer.
@@ -100,15 +106,36 @@ async def _write(action: Action, context: Context, ticket: Ticket, session: Sess
     replace(call, caller=caller, now=now).authorise("invoke", action.access.capability.code)
     context = replace(context, caller=caller, now=now)
 
-    plan = await action.plan(session, context, ticket.prompted_at)
-    if action.digest(plan) != ticket.plan_digest:
-        message = "The data changed after the person was asked, so nothing was written. Call again to ask anew."
-        raise CallError(ErrorCode.RECORD_CHANGED, message, rule="plan")
+    async def accepted_plan() -> Plan:
+        plan = await call.run(session, isolation.watched(action.plan(context, ticket.prompted_at)))
+        if action.digest(plan) != ticket.plan_digest:
+            message = "The data changed after the person was asked, so nothing was written. Call again to ask anew."
+            raise CallError(ErrorCode.RECORD_CHANGED, message, rule="plan")
+        return plan
 
-    result, written = await apply_plan(call, session, context, plan)
+    result, written = await apply_plan(call, isolation, context, await isolation.settled(accepted_plan))
     await receipts.complete(session, action.call_key, result)
     await call.trail.finish_in(session, action.call_key, result["recordId"], written)
     return {"requestId": call.request_id, "status": "SUCCESS", **result, "idempotentHit": False}
+
+
+class _Unclaimed(Exception):
+    """Rolls back the claim that found the key free."""
+
+
+async def _is_unclaimed(action: Action, context: Context) -> bool:
+    """A look for the receipt could miss a commit that is about to land. A claim waits for it."""
+
+    async def try_claim(session: Session) -> None:
+        if await receipts.claim(session, action.call_key, new_receipt(action, context), action.call.now):
+            raise _Unclaimed
+        raise _outcome_unknown()
+
+    try:
+        await action.call.database.write(try_claim)
+    except (_Unclaimed, CallError, DatabaseError) as finding:
+        return isinstance(finding, _Unclaimed)
+    return False
 
 
 async def _replay(action: Action) -> JsonObject | None:

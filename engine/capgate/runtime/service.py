@@ -26,7 +26,7 @@ from capgate.runtime.trail import Trail
 from capgate.snapshot.snapshot import Snapshot
 from capgate.store import audit, tokens
 from capgate.store.audit import Entry, OpenRow
-from capgate.store.database import Database, DatabaseError
+from capgate.store.database import ConstraintError, Database, DatabaseError, DatabaseTimeout
 from capgate.store.shared_commits import SharedCommits
 from capgate.store.state import open_migrated, stored_secret
 from capgate.values.canonical import JsonObject
@@ -195,6 +195,13 @@ async def _account_for(cause: Exception, trail: Trail) -> CallError:
 def as_call_error(cause: Exception) -> CallError:
     if isinstance(cause, CallError):
         return cause
+    if isinstance(cause, DatabaseTimeout):
+        message = "The database took too long, and this try wrote nothing. Retry with the same idempotency key."
+        return CallError(ErrorCode.TIMEOUT, message, rule="database")
+    if isinstance(cause, ConstraintError):
+        return CallError(
+            ErrorCode.EXECUTION_FAILED, f"The database refused a query because of {cause}.", rule="database"
+        )
     if isinstance(cause, DatabaseError):
         message = "The database is not available, and this try wrote nothing. Retry with the same idempotency key."
         return CallError(ErrorCode.DATABASE_UNAVAILABLE, message, rule="database")

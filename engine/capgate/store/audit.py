@@ -71,7 +71,8 @@ class WrittenRow(NamedTuple):
 _columns = own.audit.c
 _MOVED = ("request_id", "snapshot", "outcome", "rule", "idempotent_hit", "open_call", "open_until")
 _KEPT_UNLESS_KNOWN = ("capability_version", "record_id")
-_INSERT = Statement(own.insert_into(own.audit, leave_out="id").returning(_columns.id))
+_INSERT = Statement(own.insert_into(own.audit, leave_out="id"))
+_INSERT_RETURNING = Statement(own.insert_into(own.audit, leave_out="id").returning(_columns.id))
 _MOVE = Statement(
     update(own.audit)
     .values({name: own.value(f"new_{name}") for name in _MOVED})
@@ -97,7 +98,7 @@ _HISTORY = Statement(own.insert_into(own.history, leave_out="id"))
 
 
 async def append(session: Session, entry: Entry) -> OpenRow:
-    for (row_id,) in await session.fetch(_INSERT, vars(entry)):
+    for (row_id,) in await session.fetch(_INSERT_RETURNING if session.has_returning else _INSERT, vars(entry)):
         return OpenRow(row_id, entry.request_id, entry.outcome)
     raise DatabaseError("the audit row was not stored")
 

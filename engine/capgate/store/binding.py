@@ -1,8 +1,8 @@
 """Binding a snapshot's Objects to the tables of one database, and finding where they have drifted apart."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import TableClause, column, quoted_name, table
 
@@ -11,6 +11,9 @@ from capgate.store.database import Column, Database, Sql, TableInfo
 from capgate.text import suggestion, ticked
 from capgate.values.fields import FieldType
 
+T = TypeVar("T")
+
+_MOST_STATEMENTS = 512
 _NAME = FieldType(type="string", nullable=True)
 _TIME = FieldType(type="timestamp")
 
@@ -37,6 +40,15 @@ class BoundTable:
         found: Sql = (self.clause if clause is None else clause).c[self.model.fields[field_name].column]
         return found
 
+    def statement(self, signature: Hashable, make: Callable[[], T]) -> T:
+        """What was made for an equal signature before, so that each statement is compiled once."""
+        found: T | None = self.statements.get(signature)
+        if found is None:
+            if len(self.statements) >= _MOST_STATEMENTS:
+                self.statements.clear()
+            found = self.statements[signature] = make()
+        return found
+
 
 Tables = Mapping[str, BoundTable]
 
@@ -55,7 +67,19 @@ async def bind(
         if info.write_problem and model.name in written:
             drift.append(Drift(model.name, None, f"{ticked(model.table)} cannot be written: {info.write_problem}"))
         tables[model.name] = _bind_table(model, info, drift)
+        if model.name in written:
+            drift += _rounded_times(tables[model.name])
     return tables, drift
+
+
+def _rounded_times(table: BoundTable) -> Iterator[Drift]:
+    """Reading such a column is exact, and a stamp is cut to fit it. Any other timestamp has microseconds."""
+    for name, each in table.model.fields.items():
+        writable = name in table.columns and not each.read_only and each.column not in table.managed
+        if writable and each.kind.type == "timestamp" and (digits := table.info.second_decimals(each.column)) < 6:
+            problem = f"it keeps {digits} of a timestamp's 6 decimals, so it is less precise than the field"
+            message = f"the column {ticked(each.column)} does not fit its field: {problem}"
+            yield Drift(table.model.name, each.column, message, "give the column 6, or mark the field `readOnly`")
 
 
 def _bind_table(model: ObjectModel, info: TableInfo, drift: list[Drift]) -> BoundTable:

@@ -12,6 +12,12 @@ from capgate.values.fields import FieldType
 
 T = TypeVar("T")
 Parameters = Mapping[str, Any]
+Locks = Mapping[int, bool]
+"""Keys, each with whether it is wanted exclusively."""
+
+GATE = -0x636170676174
+"""The lock that every action shares. All other keys are positive."""
+VIEW_PROBLEM = "it is a view, where a write cannot be seen to match exactly one row"
 
 
 class DatabaseError(CapgateError):
@@ -26,8 +32,16 @@ class DuplicateError(ConstraintError):
     """The value is already in a unique column."""
 
 
+class DatabaseTimeout(DatabaseError):
+    """A statement, or the wait for a lock or a connection, took too long."""
+
+
 class CommitUncertain(DatabaseError):
     """The commit failed in a way that does not say whether it took effect."""
+
+
+class CommitLost(CommitUncertain):
+    """The server's answer was lost, but the server knows, and a later transaction can find out."""
 
 
 @dataclass(eq=False)
@@ -43,16 +57,32 @@ class Statement:
 class Session(Protocol):
     """One transaction."""
 
-    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]: ...
+    writes_alone: bool
+    """Whether the database itself runs one write at a time, so that no lock is needed."""
+    has_returning: bool
+
+    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
+        """Without RETURNING, an INSERT gives for each new row the number that the database counted out for it."""
 
     async def execute(self, statement: Statement, parameters: Parameters) -> int:
         """Returns the number of rows that the statement matched."""
 
     async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None: ...
 
+    async def lock(self, locks: Locks) -> None:
+        """Wait for the locks, in an order that is the same for everyone, and keep them until the transaction ends."""
+
 
 Work = Callable[[Session], Awaitable[T]]
-"""Awaits nothing but its session, so that a driver can run it whole on the connection's own thread."""
+"""Awaits nothing but its session, so that a driver can run it whole on the connection's own thread.
+
+It may be run again, after a deadlock or on a new connection.
+"""
+
+
+async def nothing(session: Session) -> None:
+    """Work that only shows whether a transaction can be had."""
+
 
 Sql = ColumnElement[Any]
 SqlTest = Callable[[Sql, Sql], Sql]
@@ -69,6 +99,18 @@ class Column(Protocol):
     @property
     def joins_as(self) -> str | None:
         """Columns with the same answer hold equal values exactly when SQL finds them equal, or more often."""
+
+    def selected(self, column: Sql) -> Sql:
+        """The column or one of its sort keys, in the stored form: JSON values and bytes only."""
+
+    def compared(self, column: Sql) -> Sql:
+        """What is tested for equality with a `bound` value."""
+
+    def bound(self, value: Sql) -> Sql:
+        """A parameter in the stored form, to compare with the column or one of its sort keys."""
+
+    def assigned(self, value: Sql) -> Sql:
+        """A parameter in the stored form, to write."""
 
     def encode(self, value: Any) -> Any:
         """Raises BadValue if the column cannot hold the value exactly."""
@@ -90,6 +132,12 @@ class TableInfo(Protocol):
     def columns(self) -> Sequence[str]: ...
 
     @property
+    def is_view(self) -> bool: ...
+
+    @property
+    def sorts_nulls_last(self) -> bool: ...
+
+    @property
     def write_problem(self) -> str | None:
         """Why writes to it could not keep the guarantees."""
 
@@ -104,19 +152,26 @@ class TableInfo(Protocol):
 
     def may_be_null(self, name: str) -> bool: ...
 
+    def second_decimals(self, name: str) -> int:
+        """How many decimals of a second the column keeps, if it holds timestamps."""
+
+    def default(self, name: str) -> Sql | None:
+        """The column's default. Needed only where there is no RETURNING."""
+
 
 class Database(Protocol):
     @property
     def url(self) -> URL:
         """With its SQLAlchemy async driver."""
 
-    async def read(self, work: Work[T]) -> T: ...
+    async def read(self, work: Work[T]) -> T:
+        """All of `work` sees one state of the database."""
 
     async def glance(self, work: Work[T]) -> T:
         """A read of a few rows of capgate's own tables, by key."""
 
     async def write(self, work: Work[T]) -> T:
-        """Commits durably if `work` returns, and rolls back if it raises. No other write interleaves with its reads."""
+        """Commits durably if `work` returns, and rolls back if it raises."""
 
     async def describe(self, schema: str | None, table: str) -> TableInfo | None: ...
 

@@ -6,6 +6,8 @@ from sqlalchemy import Insert, TableClause, bindparam, column, insert, table
 
 REVISION = "1"
 VERSION_TABLE = "capgate_version"
+LOCK_ROWS = 8192
+"""How many rows `capgate_locks` has. Only MySQL has that table."""
 
 
 def _table(name: str, columns: str) -> TableClause:
@@ -13,7 +15,8 @@ def _table(name: str, columns: str) -> TableClause:
 
 
 version = _table("version", "version_num")
-state = _table("state", "id secret revocation_counter")
+state = _table("state", "id secret revocation_counter lock_scheme")
+locks = _table("locks", "id")
 tokens = _table("tokens", "id token_hash client user_name org scopes issued_at expires_at")
 revocations = _table("revocations", "kind subject name revoked_at")
 receipts = _table("receipts", "call_key fingerprint capability_version argument_types result request_id created_at")

@@ -9,15 +9,14 @@ from sqlalchemy import Integer, and_, bindparam, false, or_, select, true
 from capgate.plan.queries import Batch, Position, Query, Reading, Row
 from capgate.store import where
 from capgate.store.binding import BoundTable, Tables
-from capgate.store.database import Session, Sql, Statement
+from capgate.store.database import Column, Session, Sql, Statement
 from capgate.values.wire import BadValue
 
 T = TypeVar("T")
 
-_MOST_STATEMENTS_A_TABLE = 512
-
 
 class _SortTerm(NamedTuple):
+    column: Column
     expression: Sql
     descending: bool
     nullable: bool
@@ -51,11 +50,7 @@ async def _fetch(session: Session, tables: Tables, tenant: str, query: Query) ->
     lowering.values += (value for value in query.after or () if value is not None)
 
     signature = (query.fields, shape, query.order_by, null_pattern)
-    prepared: _Select | None = table.statements.get(signature)
-    if prepared is None:
-        if len(table.statements) >= _MOST_STATEMENTS_A_TABLE:
-            table.statements.clear()
-        prepared = table.statements[signature] = _prepare(table, *signature)
+    prepared = table.statement(signature, lambda: _prepare(table, *signature))
 
     stored = await session.fetch(prepared.statement, where.parameters(lowering.values) | {"capgate_rows": query.limit})
     rows, positions = [], []
@@ -70,7 +65,7 @@ async def _fetch(session: Session, tables: Tables, tenant: str, query: Query) ->
 def _decode(table: BoundTable, prepared: _Select, values: Sequence[Any], tenant: str) -> Row | None:
     model = table.model
     # Checked again here, because a collation may have matched `ACME` for `acme`.
-    if model.tenant_column and str(values[len(prepared.decoders)]) != tenant:
+    if model.tenant_column and _owner(table, model.tenant_column, values[len(prepared.decoders)]) != tenant:
         return None
     row = Row()
     for (name, decode), stored in zip(prepared.decoders, values, strict=False):
@@ -80,9 +75,15 @@ def _decode(table: BoundTable, prepared: _Select, values: Sequence[Any], tenant:
             continue
     row.key = tuple(map(row.get, model.key))
     row.stored_key = tuple(values[: len(model.key)])
-    org = values[prepared.position_starts - 1] if model.org_column else None
-    row.org = None if org is None else str(org)
+    row.org = _owner(table, model.org_column, values[prepared.position_starts - 1]) if model.org_column else None
     return None if None in row.key else row
+
+
+def _owner(table: BoundTable, column: str, stored: Any) -> str | None:
+    try:
+        return None if stored is None else str(table.managed[column].decode(stored))
+    except BadValue:
+        return None
 
 
 def _prepare(
@@ -94,17 +95,24 @@ def _prepare(
 ) -> _Select:
     model = table.model
     names = [*model.key, *sorted(fields.difference(model.key))]
-    owners = [table.clause.c[name] for name in (model.tenant_column, model.org_column) if name]
+    owners = [name for name in (model.tenant_column, model.org_column) if name]
     terms = list(_sort_terms(table, order_by))
     values = where.placeholders()
     conditions = [where.build(shape, table, table.clause, values)]
     if null_pattern is not None:
-        conditions.append(_after(terms, [None if is_null else next(values) for is_null in null_pattern]))
-    columns = [*map(table.sql, names), *owners, *(term.expression for term in terms)]
+        nulls = zip(terms, null_pattern, strict=True)
+        position = [None if is_null else term.column.bound(next(values)) for term, is_null in nulls]
+        conditions.append(_after(terms, position))
+    columns = [
+        *(table.columns[name].selected(table.sql(name)) for name in names),
+        *(table.managed[name].selected(table.clause.c[name]) for name in owners),
+        *(term.column.selected(term.expression) for term in terms),
+    ]
     query = (
-        select(*(column.label(f"c{index}") for index, column in enumerate(columns)))
+        select(*(column.label(f"capgate_c{index}") for index, column in enumerate(columns)))
+        .select_from(table.clause)
         .where(*conditions)
-        .order_by(*(term.expression.desc() if term.descending else term.expression for term in terms))
+        .order_by(*(_ordering(table, term) for term in terms))
         .limit(bindparam("capgate_rows", None, type_=Integer))
     )
     decoders = [(name, table.columns[name].decode) for name in names]
@@ -119,13 +127,21 @@ def _sort_terms(table: BoundTable, order_by: tuple[str, ...]) -> Iterator[_SortT
         for sort_key in table.columns[name].sort_keys:
             expression = sort_key(column)
             nullable = expression is not column or table.info.may_be_null(model.fields[name].column)
-            yield _SortTerm(expression, directions.get(name, False), nullable)
+            yield _SortTerm(table.columns[name], expression, directions.get(name, False), nullable)
+
+
+def _ordering(table: BoundTable, term: _SortTerm) -> Sql:
+    ordering = term.expression.desc() if term.descending else term.expression
+    # Only where there can be nulls, because it keeps an ordinary index from giving the order.
+    if term.nullable and table.info.sorts_nulls_last:
+        return ordering.nulls_last() if term.descending else ordering.nulls_first()
+    return ordering
 
 
 def _after(terms: Sequence[_SortTerm], position: Sequence[Sql | None]) -> Sql:
     """The rows that follow `position`, where null sorts before every value."""
     follows: Sql = false()
-    for (expression, descending, nullable), value in reversed(list(zip(terms, position, strict=True))):
+    for (_, expression, descending, nullable), value in reversed(list(zip(terms, position, strict=True))):
         at_or_past: Sql
         past: Sql
         if value is None:

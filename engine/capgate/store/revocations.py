@@ -6,7 +6,7 @@ from sqlalchemy import delete, select, update
 
 from capgate.policy.identity import Revocation, Revocations
 from capgate.store import own_tables as own
-from capgate.store.database import Session, Statement
+from capgate.store.database import GATE, Session, Statement
 from capgate.values.times import format_instant
 
 _columns = own.revocations.c
@@ -31,9 +31,15 @@ async def entries(session: Session) -> dict[Revocation, str]:
     return {Revocation(kind, subject, name): at for kind, subject, name, at in await session.fetch(_ALL, {})}
 
 
+async def _bump(session: Session) -> None:
+    # Waits for the writes that have read the old counter, so none of them commits after this does.
+    await session.lock({GATE: True})
+    await session.execute(_BUMP, {})
+
+
 async def revoke(session: Session, revocation: Revocation, now: datetime) -> bool:
     """Returns whether it was not revoked already."""
-    await session.execute(_BUMP, {})
+    await _bump(session)
     if await session.fetch(_FIND, revocation._asdict()):
         return False
     await session.execute(_INSERT, revocation._asdict() | {"revoked_at": format_instant(now)})
@@ -42,5 +48,5 @@ async def revoke(session: Session, revocation: Revocation, now: datetime) -> boo
 
 async def restore(session: Session, revocation: Revocation) -> bool:
     """Returns whether it was revoked."""
-    await session.execute(_BUMP, {})
+    await _bump(session)
     return await session.execute(_DELETE, revocation._asdict()) > 0

@@ -7,13 +7,13 @@ from sqlalchemy import and_, bindparam, false, or_, select, true, tuple_
 
 from capgate.plan.conditions import AllOf, AnyOf, Compare, Condition, HasParent, IsNull, OneOf, Operator
 from capgate.store.binding import BoundTable, Tables
-from capgate.store.database import Sql
+from capgate.store.database import Column, Sql
 
 Shape = tuple[Any, ...]
 
 _EVERY_ROW: Shape = ("all",)
 _NO_ROW: Shape = ("any",)
-_LONGEST_LIST = 16_384
+_MOST_PARAMETERS = 30_000  # SQLite and asyncpg both stop at about 32,767.
 
 
 def parameter_name(index: int) -> str:
@@ -48,9 +48,9 @@ class Lowering:
             return _NO_ROW
         owners = []
         for name, value in ((model.tenant_column, self._tenant), (model.org_column, self._org)):
-            if name and value is not None:
-                self.values.append(value)
-                owners.append(("owner", name))
+            if name and value is not None and (spellings := table.managed[name].spellings(value)) is not None:
+                self.values += spellings[:1]
+                owners.append(("owner", name) if spellings else _NO_ROW)
         return ("all", *owners, self._lower(table, condition))
 
     def _lower(self, table: BoundTable, condition: Condition) -> Shape:
@@ -87,7 +87,7 @@ class Lowering:
             if spellings is None:
                 return self._between(table, field, values)
             stored += spellings
-        if not stored or len(stored) > _LONGEST_LIST:
+        if not stored or len(self.values) + 2 * len(stored) > _MOST_PARAMETERS:
             return _EVERY_ROW if stored else _NO_ROW
         # Padded to a power of two, so that lists of every length share a few statements.
         size = 1 << (len(stored) - 1).bit_length()
@@ -102,6 +102,10 @@ class Lowering:
         return ("all", self._compare(table, field, ">=", low), self._compare(table, field, "<=", high))
 
 
+def equals(column: Column, sql: Sql, value: Sql) -> Sql:
+    return column.compared(sql) == column.bound(value)
+
+
 def build(shape: Shape, table: BoundTable, clause: Any, values: Iterator[Sql]) -> Sql:
     match shape:
         case ("all", *parts):
@@ -109,15 +113,15 @@ def build(shape: Shape, table: BoundTable, clause: Any, values: Iterator[Sql]) -
         case ("any", *parts):
             return or_(false(), *(build(part, table, clause, values) for part in parts))
         case ("owner", name):
-            owned: Sql = clause.c[name] == next(values)
-            return owned
+            return equals(table.managed[name], clause.c[name], next(values))
         case ("null", field, expected):
             return table.sql(field, clause).is_(None) if expected else table.sql(field, clause).is_not(None)
         case ("test", field, test):
             tested: Sql = test(table.sql(field, clause), next(values))
             return tested
         case ("in", field, size):
-            return table.sql(field, clause).in_([next(values) for _ in range(size)])
+            column = table.columns[field]
+            return column.compared(table.sql(field, clause)).in_([column.bound(next(values)) for _ in range(size)])
         case ("parent", parent, match, of_parent):
             alias = parent.clause.alias()
             parents = select(*(parent.sql(theirs, alias) for _, theirs in match))

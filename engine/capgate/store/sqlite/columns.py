@@ -1,32 +1,21 @@
 """How each field type is kept in SQLite, which has five storage classes and converts between them unasked."""
 
-import json
 import math
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
 from sqlalchemy import REAL, Integer, LargeBinary, case, cast, func, literal_column
 
 from capgate.plan.conditions import Operator
+from capgate.store.columns import COMPARISONS, JsonText, PlainColumn, SpelledUuid, Tests, itself, zoneless
 from capgate.store.database import Column, Sql, SqlTest
 from capgate.values import times
 from capgate.values.fields import FieldType
-from capgate.values.wire import FLOAT_DIGITS, BadValue, decimal_places, from_wire, significant_digits, to_wire
+from capgate.values.wire import FLOAT_DIGITS, BadValue, decimal_places, significant_digits, to_wire
 
-Tests = Sequence[tuple[SqlTest, Any]]
-
-_COMPARISONS: dict[str, SqlTest] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "!=": operator.ne,
-}
 _UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
 
 
@@ -46,10 +35,6 @@ class Declared:
         if "BLOB" in self.name or self.name in ("", "ANY"):
             return "BLOB"
         return "REAL" if any(part in self.name for part in ("REAL", "FLOA", "DOUB")) else "NUMERIC"
-
-
-def _itself(column: Sql) -> Sql:
-    return column
 
 
 def _as_integer(column: Sql) -> Sql:
@@ -80,7 +65,7 @@ def _bounds_on(key: Callable[[Sql], Sql]) -> dict[str, SqlTest]:
     return {">": lambda column, low: key(column) >= low, "<": lambda column, high: key(column) <= high}
 
 
-_PLAIN_BOUNDS, _REAL_BOUNDS = _bounds_on(_itself), _bounds_on(_as_real)
+_PLAIN_BOUNDS, _REAL_BOUNDS = _bounds_on(itself), _bounds_on(_as_real)
 # Text that SQLite cannot read as a time passes, since we may be able to.
 _JULIAN_BOUNDS: dict[str, SqlTest] = {
     ">": lambda column, low: func.coalesce(_julian_day(column), low) >= low,
@@ -88,28 +73,11 @@ _JULIAN_BOUNDS: dict[str, SqlTest] = {
 }
 
 
-class _Column:
-    """A column that SQL cannot narrow. Subclasses say what more is sound for their type."""
-
-    sort_keys: Sequence[Callable[[Sql], Sql]] = (_itself,)
-    joins_as: str | None = None
-
+class _Column(PlainColumn):
     def __init__(self, kind: FieldType, declared: Declared) -> None:
-        self.kind = kind
+        super().__init__(kind)
         self.declared = declared
         self.affinity = declared.affinity
-
-    def encode(self, value: Any) -> Any:
-        return value
-
-    def decode(self, stored: Any) -> Any:
-        return from_wire(self.kind, stored, trusted=True)
-
-    def spellings(self, value: Any) -> Sequence[Any] | None:
-        return None
-
-    def tests(self, operator: Operator, value: Any) -> Tests:
-        return ()
 
 
 class _String(_Column):
@@ -153,8 +121,8 @@ class _Integer(_Column):
         return [value] if _is_int64(value) else None
 
     def tests(self, operator: Operator, value: Any) -> Tests:
-        if _is_int64(value) and self.affinity != "TEXT" and operator in _COMPARISONS:
-            return [(_COMPARISONS[operator], value)]
+        if _is_int64(value) and self.affinity != "TEXT" and operator in COMPARISONS:
+            return [(COMPARISONS[operator], value)]
         return _numeric_bounds(self.affinity, operator, value)
 
 
@@ -193,7 +161,7 @@ class _Decimal(_Number):
     def __init__(self, kind: FieldType, declared: Declared) -> None:
         super().__init__(kind, declared)
         if self.affinity in ("TEXT", "BLOB"):
-            self.sort_keys = (_as_real, _itself)
+            self.sort_keys = (_as_real, itself)
 
     def encode(self, value: Any) -> Any:
         if self.affinity == "TEXT":
@@ -217,7 +185,7 @@ class _Decimal(_Number):
 
 
 class _Time(_Column):
-    sort_keys = (_julian_day, _itself)
+    sort_keys = (_julian_day, itself)
 
     def encode(self, value: Any) -> Any:
         name = self.declared.name
@@ -227,10 +195,7 @@ class _Time(_Column):
             return times.format_timestamp(value)  # Plain text makes no claim about zones, so it stays as it came.
         if "TZ" in name or "WITH TIME ZONE" in name:
             return value.isoformat(" ")
-        local = times.wall_clock(value, self.kind.zone)
-        if times.anchored(local, self.kind.zone) != value.astimezone(UTC):
-            raise BadValue(f"falls in an hour that repeats in {self.kind.zone}, and its column keeps no offset")
-        return local.isoformat(" " if self.affinity == "NUMERIC" else "T")
+        return zoneless(value, self.kind.zone).isoformat(" " if self.affinity == "NUMERIC" else "T")
 
     def decode(self, stored: Any) -> Any:
         if isinstance(stored, str):
@@ -252,38 +217,17 @@ class _Time(_Column):
         return [(_PLAIN_BOUNDS[side], day), (_JULIAN_BOUNDS[side], julian_day)]
 
 
-class _Uuid(_Column):
-    def encode(self, value: Any) -> Any:
-        if "BLOB" in self.declared.name or "BINARY" in self.declared.name:
-            return UUID(value).bytes
-        return UUID(value).hex if self.declared.name.replace(" ", "").endswith("(32)") else value
-
-    def decode(self, stored: Any) -> Any:
-        if isinstance(stored, bytes) and len(stored) == 16:
-            return str(UUID(bytes=stored))
-        value = super().decode(stored)
-        if stored not in (self.spellings(value) or ()):
-            raise BadValue("mixes upper and lower case")
-        return value
-
-    def spellings(self, value: Any) -> Sequence[Any] | None:
-        try:
-            uuid = UUID(from_wire(self.kind, value))
-        except BadValue:
-            return []
-        return [str(uuid), uuid.hex, str(uuid).upper(), uuid.hex.upper(), uuid.bytes]
+class _Uuid(_Column, SpelledUuid):
+    def __init__(self, kind: FieldType, declared: Declared) -> None:
+        super().__init__(kind, declared)
+        if "BLOB" in declared.name or "BINARY" in declared.name:
+            self.form = "bytes"
+        elif declared.name.replace(" ", "").endswith("(32)"):
+            self.form = "hex"
 
 
-class _Json(_Column):
-    def encode(self, value: Any) -> Any:
-        return json.dumps(to_wire(self.kind, value), ensure_ascii=False)
-
-    def decode(self, stored: Any) -> Any:
-        try:
-            # A column declared JSON has numeric affinity, so it turns the text `7` into a number.
-            return super().decode(json.loads(stored) if isinstance(stored, str | bytes) else stored)
-        except (ValueError, RecursionError):
-            raise BadValue("is not JSON of its type") from None
+class _Json(_Column, JsonText):
+    pass
 
 
 _COLUMNS: dict[str, type[_Column]] = {

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
@@ -23,11 +24,23 @@ READERS = 4
 OLDEST_SQLITE = (3, 35)  # For RETURNING.
 
 
+def _use_wal(connection: sqlite3.Connection) -> bool:
+    # When two programs switch at once, SQLite fails one of them without waiting.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            return bool(connection.execute("PRAGMA journal_mode = WAL").fetchone() == ("wal",))
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
 def _connect(path: Path, *, create: bool = False, writes: bool = False) -> sqlite3.Connection:
     uri = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
     connection = sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True, cached_statements=512)
     try:
-        if writes and connection.execute("PRAGMA journal_mode = WAL").fetchone() != ("wal",):
+        if writes and not _use_wal(connection):
             raise sqlite3.OperationalError("it cannot be put in WAL mode")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")

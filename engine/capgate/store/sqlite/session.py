@@ -11,7 +11,9 @@ from capgate.store.database import (
     CommitUncertain,
     ConstraintError,
     DatabaseError,
+    DatabaseTimeout,
     DuplicateError,
+    Locks,
     Parameters,
     Session,
     Statement,
@@ -45,11 +47,16 @@ def translated(error: sqlite3.Error) -> DatabaseError:
         return DuplicateError("a unique constraint")
     if name in _CONSTRAINTS or isinstance(error, sqlite3.IntegrityError):
         return ConstraintError(_CONSTRAINTS.get(name, "a constraint"))
+    if name.startswith("SQLITE_BUSY"):
+        return DatabaseTimeout("another program kept the database locked")
     return DatabaseError(f"the database failed with {name}")
 
 
 class _Session:
     """Its methods never suspend, so the work that awaits them runs to its end in one step."""
+
+    writes_alone = True
+    has_returning = True
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -71,6 +78,9 @@ class _Session:
     async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None:
         for each in parameters:
             await self.execute(statement, each)
+
+    async def lock(self, locks: Locks) -> None:
+        """A write holds the whole file already."""
 
 
 def _compiled(statement: Statement) -> tuple[str, dict[str, Any]]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from capgate.store.database import Column
+from capgate.store.columns import fewer_digits
+from capgate.store.database import VIEW_PROBLEM, Column, Sql
 from capgate.store.sqlite.columns import Declared, column_for
 from capgate.text import ticked
 from capgate.values.fields import JSON_TYPES, TIME_TYPES, FieldType
@@ -18,6 +19,8 @@ def _folded(name: str) -> bytes:
 
 
 class SqliteTable:
+    sorts_nulls_last = False
+
     def __init__(self, kind: str, definition: str, columns: Iterable[Sequence[Any]]) -> None:
         self.columns: list[str] = []
         self._declared: dict[bytes, Declared] = {}
@@ -28,8 +31,9 @@ class SqliteTable:
             if not_null:
                 self._not_null.add(_folded(name))
         self.write_problem = None
-        if kind == "view":
-            self.write_problem = "it is a view, where a write cannot be seen to match exactly one row"
+        self.is_view = kind == "view"
+        if self.is_view:
+            self.write_problem = VIEW_PROBLEM
         elif definition.upper().startswith("CREATE VIRTUAL"):
             self.write_problem = "it is a virtual table, which may not have transactions"
         # REPLACE would delete someone else's row. Only then, because OR ABORT also overrides the table's triggers.
@@ -41,6 +45,12 @@ class SqliteTable:
 
     def may_be_null(self, name: str) -> bool:
         return _folded(name) not in self._not_null
+
+    def second_decimals(self, name: str) -> int:
+        return 6
+
+    def default(self, name: str) -> Sql | None:
+        return None
 
     def column_problem(self, name: str, kind: FieldType) -> str | None:
         declared = self._declared[_folded(name)]
@@ -55,7 +65,5 @@ class SqliteTable:
             if declared.affinity == "INTEGER" and kind.scale != 0:
                 return f"{is_}, which has no decimal places"
             if digits := _DIGITS.match(declared.name):
-                precision, scale = int(digits[1]), int(digits[2] or 0)
-                if (kind.scale or 0) > scale or (kind.precision or 0) - (kind.scale or 0) > precision - scale:
-                    return f"{is_}, which is less precise than the field"
+                return fewer_digits(declared.name, int(digits[1]), int(digits[2] or 0), kind)
         return None

@@ -1,0 +1,1 @@
+"""What PostgreSQL and MySQL share: columns with real types, and pooled connections to a server."""

@@ -1,0 +1,94 @@
+"""One connection to a server, as a session. A driver adds how to send SQL and what its errors mean."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Sequence
+from typing import Any, ClassVar, TypeVar
+
+from sqlalchemy import Dialect
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from capgate.store.database import DatabaseError, Locks, Parameters, Statement, TableInfo
+from capgate.store.native.options import Options
+
+T = TypeVar("T")
+
+
+class Deadlock(DatabaseError):
+    """The server rolled the transaction back so that another could go on."""
+
+
+class ConnectionLost(DatabaseError):
+    """The connection is of no more use. What it had not committed is rolled back."""
+
+
+class NoAnswer(ConnectionLost):
+    """Unlike a connection that was closed, this is not worth a second try."""
+
+
+class Link(ABC):
+    dialect: ClassVar[Dialect]
+    begin_read: ClassVar[str]
+    """Starts a transaction that sees one state of the database."""
+    begin_write: ClassVar[str]
+    """Starts a transaction in which each statement sees all that has been committed."""
+
+    writes_alone = False
+    has_returning = True
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self.fault: DatabaseError | None = None
+        """The last error, kept here because the work may have caught it or raised another in its place."""
+
+    @abstractmethod
+    def translated(self, error: Exception) -> DatabaseError | None:
+        """None for an error that is not the driver's or the network's."""
+
+    @abstractmethod
+    async def script(self, sql: str) -> None: ...
+
+    @abstractmethod
+    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]: ...
+
+    @abstractmethod
+    async def execute(self, statement: Statement, parameters: Parameters) -> int: ...
+
+    @abstractmethod
+    async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None: ...
+
+    @abstractmethod
+    async def lock(self, locks: Locks) -> None: ...
+
+    @abstractmethod
+    async def describe(self, schema: str | None, table: str) -> TableInfo | None: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    def drop(self) -> None:
+        """Close at once, whatever state the connection is in."""
+
+    async def guarded(self, exchange: Awaitable[T]) -> T:
+        try:
+            async with asyncio.timeout(self._options.silence_timeout):
+                return await exchange
+        except TimeoutError:
+            self.fault = NoAnswer("the database did not answer")
+        except Exception as error:
+            self.fault = self.translated(error)
+            if self.fault is None:
+                raise
+        raise self.fault
+
+    def compiled(self, statement: Statement, parameters: Parameters) -> tuple[str, list[Any]]:
+        found = statement.compiled.get(self.dialect.name)
+        if found is None:
+            result = statement.clause.compile(dialect=self.dialect)
+            assert isinstance(result, SQLCompiler)
+            constants = result.params
+            slots = [(name, constants[name]) for name in result.positiontup or ()]
+            found = statement.compiled[self.dialect.name] = str(result), slots
+        sql, slots = found
+        return sql, [parameters.get(name, constant) for name, constant in slots]
