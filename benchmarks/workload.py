@@ -9,11 +9,9 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from benchmarks.report import expect
-
-T = TypeVar("T")
 
 ROLES, CLIENTS, BATCH = 20, 10, 50
 TENANT = "acme"
@@ -113,20 +111,24 @@ def permitted(size: int, user: User, client: str) -> list[str]:
     return sorted(each.code for each in capabilities(size) if each.client == client and each.role in user.roles)
 
 
-def checked_seconds(what: str, work: Callable[[], T], wanted: T, rounds: int) -> float:
-    """The median time of `work`, after one untimed round. Every round's answer is checked."""
+def checked_seconds(
+    what: str, work: Callable[[], Any], wanted: object, rounds: int, tidy: Callable[[Any], object] = list
+) -> float:
+    """The median time of `work`, after one untimed round. Every answer is tidied and checked, off the clock."""
     times = []
     for _ in range(rounds + 1):
         started = time.perf_counter()
         found = work()
         times.append(time.perf_counter() - started)
-        expect(what, found, wanted)
+        expect(what, tidy(found), wanted)
     return statistics.median(times[1:])
 
 
 def listing_seconds(size: int, list_for: Callable[[User, str], list[str]], rounds: int) -> float:
     callers = listers(size)
     wanted = [permitted(size, *caller) for caller in callers]
-    return checked_seconds("lists", lambda: [sorted(list_for(*each)) for each in callers], wanted, rounds) / len(
-        callers
-    )
+
+    def list_all() -> list[list[str]]:
+        return [list_for(*caller) for caller in callers]
+
+    return checked_seconds("lists", list_all, wanted, rounds, lambda lists: list(map(sorted, lists))) / len(callers)

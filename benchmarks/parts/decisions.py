@@ -1,11 +1,13 @@
 """One decision, and everything that a caller may use, beside four policy engines."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 import capgate
 from benchmarks import workload
 from benchmarks.bench import Bench, catalogue, engine_timing
-from benchmarks.report import Figure, Unavailable
+from benchmarks.report import Unavailable
 
 ENGINES = ("OPA", "Cedar", "Casbin", "Cerbos")
 ROUNDS = 15
@@ -38,25 +40,25 @@ def _listing_seconds(snapshot: capgate.Snapshot, size: int) -> float:
     return workload.listing_seconds(size, lambda *key: capgate.permitted(snapshot, callers[key]), ROUNDS)
 
 
-def _beside_peers(bench: Bench, ours: Figure, size: int, measure: str, goal: float) -> None:
-    theirs = []
+def _compare(bench: Bench, work: str, size: int, measure: str, goal: float, ours: Callable[[], float]) -> float:
+    """Returns capgate's time. The target is set against the fastest engine."""
+    report, theirs = bench.report, []
     for engine in ENGINES:
-        with bench.report.attempt(f"{ours.work}, {engine}"):
-            seconds = getattr(engine_timing(bench, engine, size), measure)
-            theirs.append(bench.report.figure(ours.work, engine, seconds * 1e6, "µs"))
+        with report.attempt(f"{work}, {engine}"):
+            theirs.append(report.figure(work, engine, getattr(engine_timing(bench, engine, size), measure) * 1e6, "µs"))
+    own = report.figure(work, "capgate", ours() * 1e6, "µs")
     if theirs:
-        bench.report.compare(ours.work, ours, min(theirs, key=lambda figure: figure.value), goal)
+        report.compare(work, own, min(theirs, key=lambda figure: figure.value), goal)
+    return own.value
 
 
 def run(bench: Bench) -> None:
-    report, ours = bench.report, []
+    times = []
     for size in bench.scale.capabilities:
         snapshot = capgate.load_snapshot(catalogue(bench, size).snapshot)
         work = f"One decision, {size:,} capabilities"
-        ours.append(report.figure(work, "capgate", _decision_seconds(snapshot, size) * 1e6, "µs"))
-        _beside_peers(bench, ours[-1], size, "decision", 3)
-    report.at_most("One decision, largest catalogue over smallest", ours[-1].value / ours[0].value, FLAT, "×")
+        times.append(_compare(bench, work, size, "decision", 3, partial(_decision_seconds, snapshot, size)))
+    bench.report.at_most("One decision, largest catalogue over smallest", times[-1] / times[0], FLAT, "×")
     work = f"Everything a caller may use, of {size:,}"
-    with report.attempt(work):
-        listing = report.figure(work, "capgate", _listing_seconds(snapshot, size) * 1e6, "µs")
-        _beside_peers(bench, listing, size, "listing", 10)
+    with bench.report.attempt(work):
+        _compare(bench, work, size, "listing", 10, partial(_listing_seconds, snapshot, size))

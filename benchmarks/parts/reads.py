@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import uvloop
 
@@ -10,7 +10,7 @@ from benchmarks import workload
 from benchmarks.bench import Bench, issue_token, serve, shop, shop_database
 from benchmarks.client import Client
 from benchmarks.databases import count
-from benchmarks.load import Load, take_turns
+from benchmarks.load import Load, median_milliseconds, take_turns
 from benchmarks.peers import servers
 from benchmarks.report import expect
 
@@ -57,6 +57,12 @@ async def _echo(client: Client, n: int) -> None:
     expect("echo", (await client.call("echo", {"text": f"text {n}"}))["content"][0]["text"], f"text {n}")
 
 
+async def _first_use(reader: Reader, port: int, token: str) -> float:
+    """A capability is checked and prepared on its first use. This uses each once, and so warms the server up."""
+    async with Client(port, token) as client:
+        return await median_milliseconds(partial(reader.describe, client), reader.size)
+
+
 def run(bench: Bench) -> None:
     size, orders = bench.scale.capabilities[-1], bench.scale.rows[-1]
     database, reader = shop_database(bench, orders), Reader(size, orders)
@@ -68,6 +74,8 @@ def run(bench: Bench) -> None:
 
     with ExitStack() as stack:
         server = stack.enter_context(serve(shop(bench, size).snapshot, database))
+        first_use = uvloop.run(_first_use(reader, server.port, token))
+        bench.report.figure("describe, on a capability's first use", "capgate", first_use, "ms")
         calls = {
             f"search, {size:,} capabilities": reader.search,
             f"describe, {size:,} capabilities": reader.describe,

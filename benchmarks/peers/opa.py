@@ -41,7 +41,9 @@ def _evaluate(sources: Path, query: str, given: object) -> Any:
 
 def _seconds(sources: Path, query: str, given: object) -> float:
     options = ["--stdin-input", "-f", "json", "--optimize-store-for-read-speed"]
-    output = run(install.opa(), "bench", "-d", sources, *options, query, input=json.dumps(given))
+    # With more threads a query is no faster, and the untimed pauses between queries take several times as long.
+    command = ["env", "GOMAXPROCS=1", install.opa(), "bench"]
+    output = run(*command, "-d", sources, *options, query, input=json.dumps(given))
     return float(json.loads(output)["Extra"]["histogram_timer_rego_query_eval_ns_median"]) / 1e9
 
 
