@@ -17,8 +17,6 @@ from mcp_types import ElicitResult
 from capgate.errors import CapgateError
 from capgate.text import printable
 
-_HTTP_REFUSALS = (401, 403, 404, 429, 503)
-
 
 def ask_in_terminal(question: str) -> bool:
     """Anything but a yes, the end of input too, declines."""
@@ -33,7 +31,8 @@ def ask_in_terminal(question: str) -> bool:
 async def connect(url: str, token: str, confirm: Callable[[str], bool]) -> AsyncIterator[Client]:
     """`confirm` gets the prompt with its control characters escaped. Failures are raised as CapgateError."""
     logging.getLogger("mcp").addHandler(logging.NullHandler())
-    refusals: list[str] = []
+    refusal: str | None = None
+    connected = False
 
     async def elicit(context: Any, params: Any) -> ElicitResult:
         prompt = "\n".join(map(printable, params.message.split("\n")))
@@ -43,9 +42,9 @@ async def connect(url: str, token: str, confirm: Callable[[str], bool]) -> Async
 
     async def note_refusal(response: httpx2.Response) -> None:
         """The SDK reports these without their status or body."""
-        if response.status_code in _HTTP_REFUSALS:
-            await response.aread()
-            refusals.append(f"the server answered HTTP {response.status_code}: {response.text[:300]}")
+        nonlocal refusal
+        if response.request.method == "POST":
+            refusal = await _explained(response) if response.is_error else None
 
     try:
         async with (
@@ -58,6 +57,7 @@ async def connect(url: str, token: str, confirm: Callable[[str], bool]) -> Async
             ) as http,
             Client(streamable_http_client(url, http_client=http), elicitation_callback=elicit) as client,
         ):
+            connected = True
             yield client
     except Exception as failure:
         cause = _innermost(failure)
@@ -66,8 +66,19 @@ async def connect(url: str, token: str, confirm: Callable[[str], bool]) -> Async
                 f"cannot reach the server ({type(cause).__name__}); is `capgate serve` running at that URL?"
             ) from None
         if isinstance(cause, MCPError):
-            raise CapgateError(refusals[-1] if refusals else cause.message) from None
+            otherwise = cause.message if connected else "what answers at that URL is not an MCP server"
+            raise CapgateError(refusal or otherwise) from None
         raise cause from None
+
+
+async def _explained(response: httpx2.Response) -> str:
+    await response.aread()
+    try:
+        body = response.json()
+        reason = str(body.get("error", body)["message"])
+    except (ValueError, AttributeError, KeyError, TypeError):
+        reason = response.text if len(response.text) < 100 else response.reason_phrase
+    return f"the server answered HTTP {response.status_code}: {printable(reason[:300])}"
 
 
 def _innermost(error: BaseException) -> BaseException:

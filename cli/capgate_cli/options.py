@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import click
 
@@ -47,6 +48,14 @@ def name(text: str) -> str:
     """As in manifests. A stray space would otherwise make a revocation miss its target."""
     if not 0 < len(text) <= 255 or text != text.strip() or printable(text) != text:
         raise ValueError(f"{ticked(text)} is not a name: use 1 to 255 visible characters, with no space at either end")
+    return text
+
+
+def http_url(text: str) -> str:
+    parts = urlsplit(text)
+    is_plain = parts.hostname and parts.port != 0 and not (parts.username or parts.query or parts.fragment)
+    if parts.scheme not in ("http", "https") or not is_plain:
+        raise ValueError("expected a URL such as https://hub.example.com/mcp, with no user, query or fragment")
     return text
 
 

@@ -30,9 +30,15 @@ def in_database(url: str, work: Work[T], *, write: bool = False) -> T:
     return run(transaction())
 
 
-async def until_stopped() -> None:
-    """Return on Ctrl-C or SIGTERM."""
-    loop, stopped = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.set))
-    await stopped.wait()
+def stop_signal() -> asyncio.Event:
+    """Set by Ctrl-C or SIGTERM, from now on. A second signal ends the process at once."""
+    loop, stopped, numbers = asyncio.get_running_loop(), asyncio.Event(), (signal.SIGINT, signal.SIGTERM)
+
+    def stop(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(stopped.set)
+
+    for number in numbers:
+        signal.signal(number, stop)
+    return stopped

@@ -1,7 +1,8 @@
 """Asking the person, in the way of each protocol era. Both end in the same `Service.answer`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -19,10 +20,13 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
 from pydantic import ValidationError
 
 from capgate.errors import CallError, ErrorCode
+from capgate.policy.decision import Decision, authority
+from capgate.policy.identity import Identity
 from capgate.runtime.invoke import Prompt
 from capgate.runtime.service import Service
 from capgate.values.canonical import JsonObject
 from capgate_server.visitor import Visitor
+from capgate_server.waiting import cut_short_by
 
 Context = ServerRequestContext[Any]
 
@@ -31,6 +35,7 @@ FORM: JsonObject = {
     "properties": {"confirm": {"type": "boolean", "title": "Apply this change"}},
     "required": ["confirm"],
 }
+RECHECK_SECONDS = 0.25
 _QUESTION = "confirm"
 _FIRST_VERSION_WITH_FORMS = "2025-06-18"
 
@@ -47,36 +52,10 @@ def _accepts(reply: object) -> bool:
     return isinstance(reply, ElicitResult) and reply.action == "accept" and (reply.content or {}).get("confirm") is True
 
 
-class OpenPrompts:
-    """The 2025-style calls that are waiting for a person, by token.
-
-    Once a token stops counting, its answer is refused at the door, so the call that waits for it has to be told.
-    """
-
-    def __init__(self) -> None:
-        self._waiting: dict[str | None, set[anyio.CancelScope]] = {}
-
-    @contextmanager
-    def wait(self, token_id: str | None, seconds: float) -> Iterator[None]:
-        waits = self._waiting.setdefault(token_id, set())
-        with anyio.move_on_after(seconds) as wait:
-            waits.add(wait)
-            try:
-                yield
-            finally:
-                waits.remove(wait)
-                if not waits:
-                    del self._waiting[token_id]
-
-    def end(self, token_id: str | None) -> None:
-        for wait in self._waiting.get(token_id, ()):
-            wait.cancel()
-
-
 class Confirmations:
-    def __init__(self, service: Service, open_prompts: OpenPrompts) -> None:
+    def __init__(self, service: Service, stopping: asyncio.Event) -> None:
         self._service = service
-        self._open_prompts = open_prompts
+        self._stopping = stopping
 
     async def invoke(
         self, context: Context, params: CallToolRequestParams, visitor: Visitor
@@ -113,11 +92,28 @@ class Confirmations:
         if not isinstance(prompt, Prompt):
             return prompt
         accepted = None
-        seconds = (prompt.deadline - self._service.clock()).total_seconds()
-        with self._open_prompts.wait(visitor.identity.token_id, seconds):
+        code = str(request[1]["capabilityCode"])
+        async with cut_short_by(partial(self._until_pointless, visitor.identity, code, prompt)):
             try:
                 reply = await context.session.elicit_form(prompt.text, FORM, related_request_id=context.request_id)
                 accepted = _accepts(reply)
             except (MCPError, ValidationError):
                 accepted = False
         return await self._service.answer(*request, state=prompt.state, accepted=accepted)
+
+    async def _until_pointless(self, identity: Identity, code: str, prompt: Prompt) -> None:
+        """Return once no answer could lead to a write. `Service.answer` then finds out why, and audits it.
+
+        Nothing announces a revocation, and the door turns away the answer of a revoked token, so this has to ask.
+        """
+        service = self._service
+        with suppress(CallError):
+            while not self._stopping.is_set() and service.clock() < prompt.deadline:
+                with anyio.move_on_after(RECHECK_SECONDS):
+                    await self._stopping.wait()
+                catalog = service.catalog
+                # The person's answer must not cancel a query halfway.
+                with anyio.CancelScope(shield=True):
+                    caller = await service.caller(identity, catalog)
+                if isinstance(authority(catalog.snapshot, caller, "invoke", code, service.clock()), Decision):
+                    return

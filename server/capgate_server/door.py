@@ -15,7 +15,6 @@ from capgate.policy.identity import Identity, unauthenticated
 from capgate.policy.scopes import CAPABILITY_CODE, OPERATIONS, allows, scope_for
 from capgate.runtime.logs import log_event
 from capgate.runtime.service import Service
-from capgate_server.confirmation import OpenPrompts
 from capgate_server.tools import SEARCH, ToolSpec
 from capgate_server.visitor import SCOPE_KEY, Visitor
 
@@ -29,18 +28,12 @@ class IdentityResolver(Protocol):
 
 class Door:
     def __init__(
-        self,
-        inside: ASGIApp,
-        service: Service,
-        resolve: IdentityResolver,
-        tools: Mapping[str, ToolSpec],
-        open_prompts: OpenPrompts,
+        self, inside: ASGIApp, service: Service, resolve: IdentityResolver, tools: Mapping[str, ToolSpec]
     ) -> None:
         self._inside = inside
         self._service = service
         self._resolve = resolve
         self._tools = tools
-        self._open_prompts = open_prompts
         self._inside_if_scoped = RequestBodyLimitMiddleware(self._check_scope, MAX_REQUEST_BYTES)
 
     async def admit(self, request_id: str, scope: Scope, receive: Receive, send: Send) -> None:
@@ -52,8 +45,6 @@ class Door:
             identity = await self._resolve(token)
             caller = await self._service.caller(identity)
         except CallError as error:
-            if identity is not None:
-                self._open_prompts.end(identity.token_id)
             user, client = (identity.user, identity.client) if identity else (None, None)
             log_event(
                 "request_refused", requestId=request_id, errorCode=error.code, rule=error.rule, user=user, client=client

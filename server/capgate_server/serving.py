@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -13,10 +14,13 @@ from capgate.runtime.logs import log_event
 from capgate.runtime.service import Service
 from capgate.store.database import DatabaseError
 from capgate_server.app import App
+from capgate_server.reloading import Reloader
 from capgate_server.settings import Settings
 
 SWEEP_EVERY_SECONDS = 60
-SECONDS_TO_FINISH_REQUESTS = 5
+SECONDS_TO_FINISH_REQUESTS = 20
+# Longer than a proxy keeps an idle connection, or it could send a POST on one that is being closed.
+KEEP_ALIVE_SECONDS = 75
 
 
 class _Uvicorn(uvicorn.Server):
@@ -27,9 +31,9 @@ class _Uvicorn(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving(service: Service, settings: Settings) -> AsyncIterator[str]:
+async def serving(service: Service, settings: Settings, reloader: Reloader | None = None) -> AsyncIterator[str]:
     """Serve for as long as the context is open. Yields the URL of `/mcp`, which accepts connections already."""
-    app = App(service, settings)
+    app = App(service, settings, reloader)
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -38,18 +42,24 @@ async def serving(service: Service, settings: Settings) -> AsyncIterator[str]:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=SECONDS_TO_FINISH_REQUESTS,
     )
     server = _Uvicorn(config)
     with _listen(settings) as listener:
         async with app.transport.running():
             running = asyncio.create_task(server.serve([listener]))
-            sweeping = asyncio.create_task(_keep_sweeping(service))
+            chores = [asyncio.create_task(_keep_sweeping(service))]
+            if reloader:
+                chores.append(asyncio.create_task(reloader.follow(service, identity_only=settings.ping_only)))
             try:
                 yield f"http://{settings.url_host}:{listener.getsockname()[1]}/mcp"
             finally:
-                sweeping.cancel()
+                for chore in chores:
+                    chore.cancel()
+                app.stopping.set()
                 server.should_exit = True
+                await asyncio.wait(chores)
                 await running
 
 
@@ -58,7 +68,9 @@ def _listen(settings: Settings) -> socket.socket:
     try:
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except OSError as error:
-        raise SetupError(f"cannot listen on {settings.url_host}:{settings.port}: {error.strerror}") from None
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such host"
+        where = f"{settings.url_host}:{settings.port}"
+        raise SetupError(f"cannot listen on {where}: {reason}; choose another --host or --port") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -11,6 +11,7 @@ class Settings:
     """With 0, the system picks a free one."""
     public_url: str | None = None
     ping_only: bool = False
+    sessions_per_caller: int = 500
 
     @property
     def url_host(self) -> str:

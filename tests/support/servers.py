@@ -53,10 +53,11 @@ class Server:
 
 
 @asynccontextmanager
-async def serve(snapshot, database, clock=system_clock, **settings):
+async def serve(snapshot, database, clock=system_clock, reloader=None, **settings):
     await capgate.migrate(database.url)
+    configured = Settings(port=0, **settings)
     async with (
-        open_service(snapshot, database.url, clock=clock) as service,
-        serving(service, Settings(port=0, **settings)) as url,
+        open_service(snapshot, database.url, clock=clock, identity_only=configured.ping_only) as service,
+        serving(service, configured, reloader) as url,
     ):
         yield Server(url, service)

@@ -1,3 +1,4 @@
+import sys
 from typing import Any
 
 import click
@@ -10,13 +11,21 @@ from capgate_cli.audit_formats import WRITERS
 from capgate_cli.running import run
 
 
+def record_id(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("expected UTF-8 text") from None
+    return text
+
+
 @click.command("audit")
 @options.database_option()
 @click.option("--user", type=options.name)
 @click.option("--client", type=options.name)
 @click.option("--capability", type=options.name, metavar="CODE")
 @click.option("--object", type=options.name, help="Calls aimed at this object, or that wrote one of its rows.")
-@click.option("--record", metavar="ID", help="Calls aimed at this record, or that wrote it.")
+@click.option("--record", type=record_id, metavar="ID", help="Calls aimed at this record, or that wrote it.")
 @click.option(
     "--outcome",
     type=click.Choice([str(each) for each in OUTCOMES], case_sensitive=False),
@@ -37,3 +46,4 @@ def command(database: str, last: int | None, output_format: str, **filters: Any)
             await WRITERS[output_format](search_audit(opened, AuditFilter(**filters), last))
 
     run(show())
+    sys.stdout.flush()  # Here click handles a closed pipe; at exit, Python would complain of it.

@@ -14,7 +14,7 @@ from capgate.snapshot.snapshot import Snapshot
 from capgate.store import tokens
 from capgate.store.migrations import migrate
 from capgate_cli.output import echo_json
-from capgate_cli.running import run, until_stopped
+from capgate_cli.running import run, stop_signal
 from capgate_cli.story import tell_story
 from capgate_server.serving import serving
 from capgate_server.settings import Settings
@@ -46,6 +46,7 @@ async def _demo(snapshot: Snapshot, database: str, yes: bool, keep_serving: bool
         )
         await tell_story(url, token, service.database, accept=yes)
         if keep_serving:
+            stop = stop_signal()
             click.echo("\nThe shop keeps running until Ctrl-C. Give your MCP host this configuration:")
             echo_json(
                 {
@@ -55,4 +56,4 @@ async def _demo(snapshot: Snapshot, database: str, yes: bool, keep_serving: bool
                 }
             )
             click.echo(f"Watch what it does with: capgate audit --database {database}")
-            await until_stopped()
+            await stop.wait()
