@@ -10,17 +10,9 @@ from hypothesis import strategies as st
 from support import public_data
 from support.actors import Person, new_key
 from support.databases import SqliteTestDatabase
-from support.linting import documents, findings, uncomment
+from support.linting import documents, findings, start, uncomment
 from support.projects import Project
 from support.servers import serve
-
-
-def start(project, database, *options):
-    """Runs init, holds the result to lint, and returns the output and the Objects by table."""
-    result = project.run("init", "--database", database.url, "--suite", "app", *options)
-    assert result.exit_code == 0, result.output
-    assert findings(project, "--database", database.url) == []
-    return result.stdout, {each["table"]: each for each in documents(project, "Object")}
 
 
 def capabilities(project):
@@ -257,7 +249,15 @@ def test_without_a_database_the_project_is_empty_and_its_examples_work(project):
 def test_an_empty_project_can_be_filled_from_a_database_later(project, sqlite):
     sqlite.run("CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT)")
     project.run("init")
-    assert list(start(project, sqlite)[1]) == ["notes"]
+    output, objects = start(project, sqlite)
+    assert (list(objects), "$EDITOR manifests/app_access.yaml" in output) == (["notes"], True)
+    uncomment(project.root / "manifests/app_access.yaml")
+    assert set(project.snapshot().content.clients["assistant"].grants) == {"app.notes.find", "app.notes.update"}
+
+
+def test_a_key_that_refers_to_another_row_can_be_written(project, sqlite):
+    sqlite.run("CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE b (id INTEGER PRIMARY KEY REFERENCES a)")
+    assert start(project, sqlite)[1]["b"]["fields"] == {"id": {"type": "integer"}}
 
 
 @pytest.mark.parametrize(

@@ -29,3 +29,11 @@ def uncomment(path):
     """The example that follows a starter file's introduction."""
     introduction, _, example = path.read_text(encoding="utf-8").partition("\n\n")
     path.write_text(f"{introduction}\n\n{re.sub('(?m)^# ', '', example)}", encoding="utf-8")
+
+
+def start(project, database, *options):
+    """Runs init, holds the result to lint, and returns the output and the Objects by table."""
+    result = project.run("init", "--database", database.url, "--suite", "app", *options)
+    assert result.exit_code == 0, result.output
+    assert findings(project, "--database", database.url) == []
+    return result.stdout, {each["table"]: each for each in documents(project, "Object")}

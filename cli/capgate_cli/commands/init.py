@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 
 from capgate.errors import SetupError
-from capgate.review.starting.layout import create_files, existing_project, table_files
+from capgate.review.starting.layout import create_files, existing_project, new_access_file, table_files
 from capgate.review.starting.starter_files import (
-    ACCESS_FILE,
     EXAMPLE_CLIENT,
     EXAMPLE_USER,
     example_table,
@@ -59,19 +58,20 @@ def command(
         if project:
             raise SetupError("there is already a project here; to add tables to it, give --database")
         _echo_list("Wrote", create_files(root, starter_files(None, tenant)))
-        _echo_next("capgate init --database sqlite:///shop.db", None)
+        _echo_list("Next", ["capgate init --database sqlite:///shop.db  # or uncomment the examples", "capgate lint"])
         return
 
     survey = run(survey_database(url, schema, tables, project.objects.values() if project else (), track_tables))
     files = table_files(root, project, survey, suite, tenant)
     example = example_table(files)
     texts = {each.path: each.text() for each in files}
-    created = create_files(root, texts | (starter_files(example, tenant) if files and not project else {}))
+    access_file = example and new_access_file(root, project, example)
+    created = create_files(root, texts | (starter_files(example, tenant, access_file) if access_file else {}))
     _echo_outcome(survey, files, created)
     if not files:
         raise SetupError("no table was left to model, so nothing was written")
-    if ACCESS_FILE in created and example:
-        _echo_next(None if is_from_environment() else _export(url), example)
+    if example and access_file and access_file in created:
+        _echo_first_call(url, example, access_file)
     else:
         _echo_list("Next", ["Review the new files, then grant the drafts that you keep and `capgate publish` them."])
 
@@ -116,20 +116,19 @@ def _export(url: str) -> str:
     return f"export CAPGATE_DATABASE={shlex.quote(url) if url.startswith('sqlite') else 'URL'}"
 
 
-def _echo_next(first: str | None, example: TableFile | None) -> None:
-    if example is None:
-        steps = [(first or "", "# writes Objects from your tables; or uncomment the examples"), ("capgate lint", "")]
-    else:
-        token = f"capgate token issue --client {EXAMPLE_CLIENT} --user {EXAMPLE_USER}"
-        steps = [
-            *([(first, "")] if first else []),
-            (f"$EDITOR {ACCESS_FILE}", "# uncomment the example grant"),
-            ("capgate lint", ""),
-            (f"capgate publish {' '.join(map(example.code, example.actions))}", ""),
-            ("capgate compile", ""),
-            ("capgate migrate", "# adds the capgate_* tables"),
-            ("capgate serve &", ""),
-            (f"export CAPGATE_TOKEN=$({token})", ""),
-            ("capgate call search", "# what this user and client may do"),
-        ]
+def _echo_first_call(url: str, example: TableFile, access_file: str) -> None:
+    owners = [purpose for purpose in ("tenant", "org") if purpose in example.proposal.managed]
+    edit = f"# uncomment the example{''.join(f'; set a real {owner}' for owner in owners)}"
+    token = f"capgate token issue --client {EXAMPLE_CLIENT} --user {EXAMPLE_USER}"
+    steps = [
+        *([] if is_from_environment() else [(_export(url), "")]),
+        (f"$EDITOR {access_file}", edit),
+        ("capgate lint", ""),
+        (f"capgate publish {' '.join(map(example.code, example.actions))}", ""),
+        ("capgate compile", ""),
+        ("capgate migrate", "# adds the capgate_* tables"),
+        ("capgate serve &", ""),
+        (f"export CAPGATE_TOKEN=$({token})", ""),
+        ("capgate call search", "# what this user and client may do"),
+    ]
     _echo_list("Next", _aligned(steps))

@@ -82,10 +82,13 @@ def _integer(sql_type: types.Integer) -> FieldType:
 
 def _decimal(sql_type: types.Numeric[Any]) -> FieldType:
     kind = FieldType(type="decimal", minimum=Decimal(0) if getattr(sql_type, "unsigned", False) else None)
-    precision, scale = sql_type.precision, sql_type.scale or 0
-    if precision and 0 <= scale <= precision <= _MOST_DIGITS:
-        return replace(kind, precision=precision, scale=scale)
-    return kind
+    return with_limits(kind, None, sql_type.precision, sql_type.scale)
+
+
+def with_limits(kind: FieldType, length: int | None, precision: int | None, scale: int | None) -> FieldType:
+    if kind.type == "decimal" and precision and 0 <= (scale or 0) <= precision <= _MOST_DIGITS:
+        return replace(kind, precision=precision, scale=scale or 0)
+    return replace(kind, max_length=length) if kind.type == "string" else kind
 
 
 def sqlite_field_type(sql_type: SqlType, declared: str, storage: str | None) -> FieldType | None:

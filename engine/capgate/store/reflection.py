@@ -9,20 +9,20 @@ from typing import Any
 from sqlalchemy import (
     Connection,
     Inspector,
-    NullPool,
     bindparam,
     inspect,
     text,
 )
+from sqlalchemy.dialects.postgresql import DOMAIN
 from sqlalchemy.engine.interfaces import ReflectedColumn
 from sqlalchemy.exc import DBAPIError, NoSuchTableError, SAWarning, UnreflectableTableError
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.types import NullType, String
 
 from capgate.errors import SetupError
-from capgate.store.connect import connect
+from capgate.store.connect import connect, engine_for
 from capgate.store.database import Database
-from capgate.store.reflected_types import field_type_of, sqlite_field_type
+from capgate.store.reflected_types import field_type_of, sqlite_field_type, with_limits
 from capgate.text import ticked
 from capgate.values.fields import FieldType
 
@@ -48,6 +48,9 @@ _PARTS = {
         JOIN pg_class whole ON whole.oid = inhparent JOIN pg_namespace n ON n.oid = part.relnamespace
         WHERE part.relispartition AND n.nspname = :schema""",
 }
+_DOMAIN_LIMITS = """
+    SELECT column_name, character_maximum_length, numeric_precision, numeric_scale FROM information_schema.columns
+    WHERE table_name = :name AND table_schema = :schema AND domain_name IS NOT NULL"""
 _MARIADB_CHECKS = """
     SELECT check_clause FROM information_schema.check_constraints
     WHERE table_name = :name AND constraint_schema = :schema"""
@@ -154,7 +157,7 @@ async def open_catalog(url: str) -> AsyncIterator[Catalog]:
     async with AsyncExitStack() as stack:
         database = await connect(url)
         stack.push_async_callback(database.close)
-        engine = create_async_engine(database.url, poolclass=NullPool, isolation_level="AUTOCOMMIT")
+        engine = engine_for(database)
         stack.push_async_callback(engine.dispose)
         try:
             connection = await stack.enter_async_context(engine.connect())
@@ -176,7 +179,7 @@ def _table(connection: Connection, inspector: Inspector, schema: str | None, nam
     def ask(query: str) -> list[Any]:
         names = {"name": name, "schema": schema or inspector.default_schema_name}
         typed = [bindparam(key, value, String) for key, value in names.items() if f":{key}" in query]
-        return list(connection.scalars(text(query).bindparams(*typed)))
+        return list(connection.execute(text(query).bindparams(*typed)))
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SAWarning)  # For types that it does not know, which get no `kind`.
@@ -188,7 +191,7 @@ def _table(connection: Connection, inspector: Inspector, schema: str | None, nam
         checks = [] if is_view else [each["sqltext"] for each in inspector.get_check_constraints(name, schema)]
         comment = inspector.get_table_comment(name, schema)["text"] if dialect.supports_comments else None
     if getattr(dialect, "is_mariadb", False):
-        checks = ask(_MARIADB_CHECKS)  # The inspector misses those that are written on a column.
+        checks = [clause for (clause,) in ask(_MARIADB_CHECKS)]  # The inspector misses those written on a column.
 
     whole = [each for each in indexes if not any(key.endswith("_where") for key in each.get("dialect_options", {}))]
     unique = [each["column_names"] for each in whole if each["unique"] and None not in each["column_names"]]
@@ -196,6 +199,14 @@ def _table(connection: Connection, inspector: Inspector, schema: str | None, nam
     if dialect.name == "sqlite":
         is_row_id = len(primary_key) == 1 and not ask("SELECT 1 FROM pragma_index_list(:name) WHERE origin = 'pk'")
         columns = _as_sqlite_has_them(connection, name, found, columns, primary_key if is_row_id else ())
+    if any(isinstance(each["type"], DOMAIN) for each in found):
+        limits = {column: rest for column, *rest in ask(_DOMAIN_LIMITS)}  # The inspector drops a domain's.
+        columns = [
+            replace(each, kind=with_limits(each.kind, *limits[each.name]))
+            if each.kind and each.name in limits
+            else each
+            for each in columns
+        ]
     json_checks = {f"json_valid({each.name})".lower(): each.name for each in columns}
     holds_json = {json_checks.get(check.lower().replace("`", "").replace('"', "")) for check in checks}
     return TableFacts(

@@ -8,6 +8,7 @@ from capgate.compiler.files import FOLDERS
 from capgate.compiler.project import Project, check_project
 from capgate.errors import SetupError
 from capgate.review.starting.naming import code_part, free_name
+from capgate.review.starting.starter_files import ACCESS_FILE
 from capgate.review.starting.survey import Survey
 from capgate.review.starting.table_file import TableFile
 from capgate.snapshot.guardrails import matches_pattern
@@ -58,6 +59,15 @@ def _taken_names(root: Path, project: Project | None, suite: str) -> set[str]:
             name.removeprefix(f"{suite}.").partition(".")[0] for name in references if name.startswith(f"{suite}.")
         }
     return taken
+
+
+def new_access_file(root: Path, project: Project | None, example: TableFile) -> str | None:
+    """Where an example grant goes, unless the project already says who is who."""
+    if project and (project.clients or project.roles or project.users):
+        return None
+    # A project that began without a database has one, whose example names no real table.
+    began_empty = project and not project.objects and (root / ACCESS_FILE).exists()
+    return f"manifests/{example.suite}_access.yaml" if began_empty else ACCESS_FILE
 
 
 def create_files(root: Path, files: Mapping[str, str]) -> list[str]:

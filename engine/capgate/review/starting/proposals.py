@@ -27,6 +27,8 @@ class Proposal:
     table: TableFacts
     key: tuple[str, ...]
     fields: dict[str, Field]
+    rounding: frozenset[str]
+    """Timestamps that are read-only because their columns would round what is written."""
     managed: dict[str, str]
     """The tenant, organisation and stamp columns, by purpose."""
     references: dict[str, str]
@@ -55,13 +57,18 @@ def propose(table: TableFacts, info: TableInfo) -> Proposal:
     targets = {name: reference.table for reference in table.references for name in reference.columns}
     names = field_names(name for name in kinds if name in key or name not in hidden)
 
-    fields = {}
+    fields, rounding = {}, set()
     for column in table.columns:
         if column.name in names:
             is_key = column.name in key
             is_id = is_key or column.name in targets
             supplied = column.generated or (key == (column.name,) and column.has_default)
-            read_only = supplied or column.name in managed.values() or purpose_of(column.name) is not None
+            if column.name in targets:
+                supplied = column.computed  # A key that refers to another row is chosen, whatever its column can do.
+            is_servers = column.name in managed.values() or purpose_of(column.name) is not None
+            if kinds[column.name].type == "timestamp" and not is_servers and info.second_decimals(column.name) < 6:
+                rounding.add(names[column.name])
+            read_only = supplied or is_servers or names[column.name] in rounding
             kind = replace(kinds[column.name], nullable=column.nullable, description=column.comment or None)
             # A type's range only clutters a field that holds an ID, a choice, or nothing that a step writes.
             if is_id or read_only or kind.enum:
@@ -72,6 +79,7 @@ def propose(table: TableFacts, info: TableInfo) -> Proposal:
         table=table,
         key=tuple(names[name] for name in key),
         fields=fields,
+        rounding=frozenset(rounding),
         managed=managed,
         references={names[name]: target for name, target in targets.items() if name in names},
         left_out={name: reason for name, reason in left_out.items() if name not in managed.values()},

@@ -47,27 +47,27 @@ def example_table(files: Sequence[TableFile]) -> TableFile | None:
     return max((each for each in files if each.actions), key=lambda each: len(each.actions), default=None)
 
 
-def starter_files(example: TableFile | None, tenant: str) -> dict[str, str]:
+def starter_files(example: TableFile | None, tenant: str, access_file: str = ACCESS_FILE) -> dict[str, str]:
     if example is None:
         grants = [("shop.order.change_city", "order.edit", ["city"])]
         introduction = "An Object models a table, and a Capability is one thing that an agent may do with it."
         files = {"manifests/example.yaml": _uncomment_this(introduction, _EXAMPLE.replace("TENANT", flow(tenant)))}
-        return files | _shared_files(_access(grants, tenant, has_orgs=False))
+        return files | _shared_files(access_file, _access(grants, tenant, has_orgs=False))
     known = {
         "find": (example.code("find"), example.permission("read"), []),
         "update": (example.code("update"), example.permission("edit"), example.editable[:3]),
     }
     grants = [known[action] for action in example.actions]
-    return _shared_files(_access(grants, tenant, has_orgs="org" in example.proposal.managed))
+    return _shared_files(access_file, _access(grants, tenant, has_orgs="org" in example.proposal.managed))
 
 
-def _shared_files(access: str) -> dict[str, str]:
+def _shared_files(access_file: str, access: str) -> dict[str, str]:
     introduction = (
         "Nothing is granted yet. A call needs a Client (the agent) with a grant of the capability, and a User (the "
         "person it acts for) with a Role that holds the capability's permission. Where a table has a tenant or "
         "organisation column, the user's must be a value that is in it."
     )
-    return {ACCESS_FILE: _uncomment_this(introduction, access), ".gitignore": "build/\n"}
+    return {access_file: _uncomment_this(introduction, access), ".gitignore": "build/\n"}
 
 
 def _uncomment_this(introduction: str, example: str) -> str:

@@ -100,6 +100,8 @@ class TableFile:
         remarks = []
         if target := self.proposal.references.get(name):
             remarks.append(f"Refers to {printable(target)}.")
+        if name in self.proposal.rounding:
+            remarks.append("Its column keeps no microseconds, so a write would be rounded.")
         if field.sensitive:
             remarks.append("Sensitive by its name.")
         if not is_identifier(name):
