@@ -11,6 +11,7 @@ from capgate_cli.access_formats import access_as_json, echo_access
 from capgate_cli.diagnostics import refusing_errors
 from capgate_cli.options import format_option
 from capgate_cli.output import echo_json, note
+from capgate_cli.progress import progress
 
 
 @click.command("access")
@@ -23,8 +24,8 @@ def command(
     user: str | None, client: str | None, object_name: str | None, field: str | None, output_format: str
 ) -> None:
     """Show who can read or write which field, through which client and capability, and on what conditions."""
-    project = check_project(Path())
-    with refusing_errors("access cannot be worked out"):
+    with refusing_errors("access cannot be worked out"), progress("Compiling"):
+        project = check_project(Path())
         snapshot = project.snapshot()
     content = snapshot.content
     if field and object_name is None and "." in field and field.partition(".")[0] in content.objects:

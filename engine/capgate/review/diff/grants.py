@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from capgate.compiler.comparison import as_granted, compare
+from capgate.compiler.definitions import differences
 from capgate.policy.access import Access, access_for
 from capgate.review.access.exposures import exposures
 from capgate.review.diff.changes import Change, Effect, joined, other_changes, plain
@@ -121,10 +122,8 @@ def _term_changes(old: Side, new: Side, client: str, code: str) -> Iterator[Chan
             "widens" if later else "narrows", message, *(plain(each.expires) or "never" for each in (was, now))
         )
     yield from other_changes(subject, was, now, _GRANT_PARTS)
-    if (
-        was.version != now.version
-        or old.definitions[f"{code}@{was.version}"] != new.definitions[f"{code}@{now.version}"]
-    ):
+    definitions = old.definitions[f"{code}@{was.version}"], new.definitions[f"{code}@{now.version}"]
+    if was.version != now.version or (definitions[0] != definitions[1] and any(differences(*definitions))):
         yield from _version_changes(old, new, client, code)
 
 
@@ -134,9 +133,9 @@ def _version_changes(old: Side, new: Side, client: str, code: str) -> Iterator[C
     yield Change("neutral", move)
     if owner := old.dependent_on("capability", "version"):
         yield Change("widens", f"{move}, and {owner} depends on the version")
-    differences = list(compare(_definition(old, was), _definition(new, now)))
-    widening = {each.what for each in differences if each.effect == "widens"}
-    for each in differences:
+    found = list(compare(_definition(old, was), _definition(new, now)))
+    widening = {each.what for each in found if each.effect == "widens"}
+    for each in found:
         if each.effect == "widens" or each.what not in widening:
             effect: Effect = "widens" if each.effect == "widens" else "narrows"
             yield Change(effect, f"{move}: {each.what}", each.before, each.after)
