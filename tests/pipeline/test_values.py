@@ -29,7 +29,7 @@ KINDS = {
     "due": ("DATE", {"type": "date"}),
     "seen": ("{timestamp}", {"type": "timestamp"}),
     "in_oslo": ("{timestamp}", {"type": "timestamp", "zone": "Europe/Oslo"}),
-    "token": ("CHAR(36)", {"type": "uuid"}),
+    "token": ("VARCHAR(36)", {"type": "uuid"}),
     "tags": ("JSON", {"type": "array", "items": {"type": "string"}, "maxItems": 2}),
     "box": ("JSON", SIZE),
     "extra": ("JSON", {"type": "json"}),
