@@ -47,12 +47,12 @@ class ServerTestDatabase(_TestDatabase):
 
     @contextmanager
     def transaction(self, script):
-        """Another program's transaction, which runs `script` now and commits when the block ends."""
+        """Another program's transaction, which runs `script` now, more on request, and commits at the end."""
         server = self.server
         connection = server.wait(server.connect(self.name))
         try:
             server.wait(server.execute(connection, f"BEGIN; {script}"))
-            yield
+            yield lambda more: server.wait(server.execute(connection, more))
             server.wait(server.execute(connection, "COMMIT"))
         finally:
             server.wait(server.disconnect(connection))

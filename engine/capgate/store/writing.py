@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import insert, literal_column, select, update
+from sqlalchemy import Integer, insert, literal_column, select, update
 
 from capgate.errors import CallError, ErrorCode
 from capgate.plan.actions import unstorable
@@ -102,7 +102,9 @@ async def lock_rows(session: Session, table: BoundTable, rows: Iterable[Row], te
     """As an UPDATE would lock them."""
 
     def make() -> Statement:
-        query = select(literal_column("1")).select_from(table.clause).where(*_is_row(table, where.placeholders()))
+        query = (
+            select(literal_column("1", Integer)).select_from(table.clause).where(*_is_row(table, where.placeholders()))
+        )
         return Statement(query.with_for_update(key_share=True))
 
     addresses = [where.parameters(_address(table, row, tenant)) for row in sorted(rows, key=lambda row: row.key)]

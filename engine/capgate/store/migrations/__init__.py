@@ -63,6 +63,10 @@ def _begin(connection: Connection) -> None:
     # MySQL commits each change of a table by itself, so there a migration must be able to go on from any point.
     elif run(f"SELECT get_lock(concat('capgate', md5(database())), {_WAIT_SECONDS})").scalar() != 1:
         raise SetupError("another `capgate migrate` is still running on this database")
+    else:
+        # Here, because Alembic would name the primary key, and MariaDB warns of that.
+        run("SET sql_notes = 0")
+        run(f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} (version_num VARCHAR(32) PRIMARY KEY) ENGINE = InnoDB")
 
 
 def _upgrade(connection: Connection) -> bool:

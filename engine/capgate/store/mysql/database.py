@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import asyncmy
 from asyncmy import converters
@@ -98,8 +98,8 @@ class _Link(Link):
         async with self._connection.cursor(_QuietCursor) as cursor:
             await cursor.execute(sql if values is None else sql % tuple(map(self._connection.escape, values)))
             while True:
-                rows += await cursor.fetchall() if cursor.description else [(cursor.lastrowid,)] * cursor.rowcount
-                count = cursor.rowcount
+                count = cast(int, cursor.rowcount)
+                rows += await cursor.fetchall() if cursor.description else [(cursor.lastrowid,)] * count
                 if not await cursor.nextset():
                     return rows, count
 
@@ -141,7 +141,9 @@ class _Link(Link):
 
 
 async def _connect(arguments: dict[str, Any], options: Options) -> asyncmy.Connection:
-    connection = asyncmy.Connection(**arguments, autocommit=True, conv=_CONVERSIONS, client_flag=CLIENT.FOUND_ROWS)
+    # With FOUND_ROWS, an UPDATE counts a row that it matches but does not change.
+    behaviour = {"autocommit": True, "conv": _CONVERSIONS, "client_flag": CLIENT.FOUND_ROWS}
+    connection = asyncmy.Connection(**arguments, **behaviour)  # type: ignore[no-untyped-call]
     try:
         async with asyncio.timeout(options.connect_timeout):
             await connection.connect()
@@ -172,7 +174,7 @@ async def _open_link(arguments: dict[str, Any], tls_is_optional: bool, options: 
         await link.script(
             f"""
             SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO', time_zone = '+00:00',
-                sql_auto_is_null = 0, completion_type = 0, {limits},
+                sql_auto_is_null = 0, completion_type = 0, max_sort_length = 8192, {limits},
                 innodb_lock_wait_timeout = {options.lock_timeout}, lock_wait_timeout = {options.lock_timeout};
             SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED
         """.strip()

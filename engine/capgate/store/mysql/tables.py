@@ -9,7 +9,7 @@ from sqlalchemy import literal, literal_column, text
 from capgate.store.database import VIEW_PROBLEM, Session, Sql, Statement, TableInfo
 from capgate.store.native.numbers import SINGLE_DIGITS
 from capgate.store.native.table import NativeTable
-from capgate.store.native.types import SLOT, ColumnType, TextSql
+from capgate.store.native.types import SLOT, ColumnType, Repertoire, TextSql
 from capgate.text import ticked
 from capgate.values.wire import FLOAT_DIGITS
 
@@ -37,6 +37,7 @@ _TEXT = TextSql(
     matches="REGEXP",
     parameter=SLOT,
 )
+_REPERTOIRES: dict[str | None, Repertoire] = {"utf8mb4": "unicode", "utf8mb3": "basic plane", "utf8": "basic plane"}
 _INTEGER_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
 
 
@@ -61,7 +62,7 @@ async def describe_table(session: Session, schema: str | None, table: str) -> Ta
         return None
     kind, engine, has_transactions = found[0]
     columns = [
-        _Described(*(each.decode() if isinstance(each, bytes) else each for each in row))
+        _Described._make(each.decode() if isinstance(each, bytes) else each for each in row)
         for row in await session.fetch(_COLUMNS, place)
     ]
     is_view = "VIEW" in kind
@@ -90,7 +91,7 @@ def _column_type(column: _Described) -> ColumnType:
         base,
         family="text",
         collation=column.collation,
-        repertoire="unicode" if column.charset == "utf8mb4" else "ascii",
+        repertoire=_REPERTOIRES.get(column.charset, "ascii"),
     )
     match name:
         case "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext":

@@ -21,7 +21,9 @@ _END_OF_CASED_LETTERS = 0x20000
 
 
 def _within(repertoire: Repertoire, value: object) -> bool:
-    return isinstance(value, str) and not _UNSENDABLE.search(value) and (repertoire == "unicode" or value.isascii())
+    if not isinstance(value, str) or _UNSENDABLE.search(value):
+        return False
+    return repertoire == "unicode" or value.isascii() or (repertoire == "basic plane" and max(value) <= "\uffff")
 
 
 class Text(NativeColumn):

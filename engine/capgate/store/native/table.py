@@ -36,7 +36,7 @@ class NativeTable:
 
     def column(self, name: str, kind: FieldType) -> Column | None:
         native = self.types.get(self._spelled(name))
-        return native and (_column_for(kind, native) or NativeColumn(kind, native))
+        return None if native is None else _column_for(kind, native) or NativeColumn(kind, native)
 
     def may_be_null(self, name: str) -> bool:
         return self._spelled(name) in self.nullable

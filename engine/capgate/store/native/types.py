@@ -19,7 +19,7 @@ from capgate.values.fields import FieldType
 Family = Literal[
     "text", "binary", "boolean", "integer", "decimal", "float", "date", "timestamp", "uuid", "json", "array", "other"
 ]  # fmt: skip
-Repertoire = Literal["unicode", "ascii"]
+Repertoire = Literal["unicode", "basic plane", "ascii"]
 
 SLOT = "\0"
 """Stands for the operand in a template. No name of a type can hold it."""

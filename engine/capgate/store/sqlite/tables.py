@@ -11,7 +11,7 @@ from capgate.text import ticked
 from capgate.values.fields import JSON_TYPES, TIME_TYPES, FieldType
 
 _DIGITS = re.compile(r"(?:NUMERIC|DECIMAL|NUMBER)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)")
-_RESOLVES_CONFLICTS = re.compile(r"\bON\s+CONFLICT\b", re.IGNORECASE)
+_RESOLVES_CONFLICTS = re.compile(r"\bCONFLICT\b", re.IGNORECASE)  # A comment may stand between it and its ON.
 
 
 def _folded(name: str) -> bytes:
