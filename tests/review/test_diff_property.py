@@ -46,18 +46,6 @@ def published(project, docs):
     return None if checked.report.error_count else side_of(checked)
 
 
-async def readable_rows(gateway, identity, arguments, record_id=None):
-    """A stored value that breaks its type fails a page that was allowed; its other rows can be read one by one."""
-    try:
-        return (await gateway.read(identity, "desk.find", arguments, record_id=record_id))["items"]
-    except capgate.CallError as error:
-        if record_id is not None:
-            return []
-        if error.code != "OUTPUT_SCHEMA_INVALID":
-            raise
-    return [row for record in range(1, 6) for row in await readable_rows(gateway, identity, arguments, record)]
-
-
 async def obtained(gateway, connection):
     """Every request that succeeds, and every field of every row that it returns."""
     found = set()
@@ -66,7 +54,7 @@ async def obtained(gateway, connection):
         for number, request in enumerate([*READS, *WRITES]):
             try:
                 if request in READS:
-                    rows = await readable_rows(gateway, identity, request)
+                    rows = (await gateway.read(identity, "desk.find", request))["items"]
                 else:
                     code, record, arguments = request
                     result = await gateway.invoke(

@@ -8,10 +8,11 @@ CREATE TABLE tickets (id INTEGER PRIMARY KEY, tenant TEXT, org TEXT, account INT
                       cost NUMERIC(12,2));
 CREATE TABLE credits (id INTEGER PRIMARY KEY, tenant TEXT, ticket INTEGER, amount INTEGER);
 """
+# Every row fits every type that a mutation gives: one that did not would fail calls which access allows.
 ROWS = """
 DELETE FROM accounts; DELETE FROM tickets; DELETE FROM credits;
 INSERT INTO accounts VALUES (1, 'a', 'basic', 'gold'), (2, 'a', 'gold', 'basic'), (3, 'b', 'basic', 'basic');
-INSERT INTO tickets VALUES (1, 'a', 'n', 1, 'open', 'x', 5), (2, 'a', 'n', 2, 'open', NULL, 5),
+INSERT INTO tickets VALUES (1, 'a', 'n', 1, 'open', 'x', 5), (2, 'a', 'n', 2, 'open', 'v', 5),
   (3, 'a', 'n', 1, 'done', 'y', 50), (4, 'a', 's', 1, 'open', 'z', 5), (5, 'b', 'n', 3, 'open', 'w', 5);
 INSERT INTO credits VALUES (1, 'a', 1, 1), (2, 'a', 1, 1);
 """
