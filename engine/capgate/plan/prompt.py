@@ -15,7 +15,8 @@ from capgate.values.canonical import sha256_hex
 from capgate.values.fields import NUMERIC_TYPES, FieldType
 from capgate.values.wire import canonical, to_wire
 
-_LONGEST_SINGLE_LINE = 76
+_LONGEST_LINE = 76
+_LONGEST_LINE_AMONG_MANY = 160
 
 
 def fingerprint(context: Context, record_id: str | None, idempotency_key: str) -> str:
@@ -37,8 +38,10 @@ def render_prompt(context: Context, plan: Plan, request_fingerprint: str) -> str
     if plan.summary:
         lines.append(f"Summary: {quoted(plan.summary)}")
     lines.append("")
+    # Many rows are quickest to take in at one line each.
+    width = _LONGEST_LINE_AMONG_MANY if len(plan.changes) > 2 else _LONGEST_LINE
     for change in plan.changes:
-        lines += _entry(_heading(change), _details(context, plan, change))
+        lines += _entry(_heading(change), _details(context, plan, change), width)
     if not plan.changes:
         lines.append("Nothing would change.")
     in_changes = {name for change in plan.changes for name in change.copied}
@@ -49,7 +52,7 @@ def render_prompt(context: Context, plan: Plan, request_fingerprint: str) -> str
     ]
     lines.append("")
     if arguments:
-        lines += _entry("Asked with", arguments)
+        lines += _entry("Asked with", arguments, width)
     caller = context.caller
     lines.append(
         f"Action: {capability.code} {capability.version}, by {quoted(caller.client)} for {quoted(caller.user)}"
@@ -58,9 +61,9 @@ def render_prompt(context: Context, plan: Plan, request_fingerprint: str) -> str
     return "\n".join(lines)
 
 
-def _entry(heading: str, details: list[str]) -> list[str]:
+def _entry(heading: str, details: list[str], width: int) -> list[str]:
     line = f"{heading}: {'; '.join(details)}" if details else heading
-    return [line] if len(line) <= _LONGEST_SINGLE_LINE else [f"{heading}:", *(f"  - {detail}" for detail in details)]
+    return [line] if len(line) <= width else [f"{heading}:", *(f"  - {detail}" for detail in details)]
 
 
 def _heading(change: Change) -> str:
@@ -75,7 +78,7 @@ def _details(context: Context, plan: Plan, change: Change) -> list[str]:
     if change.target and plan.record and change.model is context.access.model and change.target.key == plan.record.key:
         visible.update(context.access.grant.returns)
     details, unnamed = [], []
-    for name in dict.fromkeys([*change.shown, *change.values, *change.links]):
+    for name in dict.fromkeys([*change.shown, *change.returns, *change.values, *change.links]):
         if name in change.links or not (name in visible or name in change.copied):
             unnamed.append(printable(name))
         elif detail := _detail(change, name, with_old_value=name in visible):
