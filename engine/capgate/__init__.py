@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from capgate.errors import ErrorCode as ErrorCode
     from capgate.errors import SetupError as SetupError
     from capgate.policy.decide import decide as decide
+    from capgate.policy.decide import permitted as permitted
     from capgate.policy.decision import Decision as Decision
     from capgate.policy.identity import Caller as Caller
     from capgate.policy.identity import Identity as Identity
@@ -32,7 +33,7 @@ _MODULES = {
     "compiler.diagnostics": ("CompileError", "Diagnostic"),
     "compiler.project": ("compile_project",),
     "errors": ("CallError", "CapgateError", "ErrorCode", "SetupError"),
-    "policy.decide": ("decide",),
+    "policy.decide": ("decide", "permitted"),
     "policy.decision": ("Decision",),
     "policy.identity": ("Caller", "Identity", "resolve_caller"),
     "runtime.gateway": ("Gateway", "open_gateway"),

@@ -106,8 +106,14 @@ async def test_index_counts_the_items_that_when_skips(start, database):
         {"order_id": 2, "amount": "6.00"},
     ]
     assert (result["recordId"], (await office.invoke(RUN, {"ids": []}))["created"]) == (None, [])
+
+
+async def test_for_each_is_bounded_even_where_when_skips_every_item(start, sqlite):
+    step = create(object="shop/refund", forEach="args.ids + [0]", when="item > 0", compute={"order_id": "item"})
+    office = await start(sqlite, running(steps=[step], **NUMBERS))
+    assert (await office.invoke(RUN, {"ids": [0] * 9_999}))["created"] == []
     with refused("POLICY_MISMATCH"):
-        await office.invoke(RUN, {"ids": [0] * 10_001})
+        await office.invoke(RUN, {"ids": [0] * 10_000})
 
 
 async def test_expressions_see_the_rows_as_they_were_before_the_first_step(start, database):

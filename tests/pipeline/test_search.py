@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import capgate
 from support.offices import ALICE, BOB, CAROL, policy, reading, refused, rule
 from support.orders import FIND, FINDING, OBJECTS, SHOP
 
@@ -75,6 +76,7 @@ async def test_what_is_hidden_has_no_influence_on_results(start, sqlite, hidden_
     grants = {each["code"]: None for each in hidden if hidden_by == "grant"}
     await office.deploy([*visible, *hidden, *hiding], grants=grants)
     assert [await found(office, query) for query in queries] == before
+    assert capgate.permitted(office.snapshot, ALICE) == sorted(each["code"] for each in visible if "code" in each)
 
 
 async def test_a_field_that_the_grant_hides_cannot_be_searched_for(start, sqlite):

@@ -27,7 +27,7 @@ def check_arguments(access: Access, arguments: Mapping[str, object]) -> dict[str
             typed[name] = accept(kind, value)
         except BadValue as bad:
             raise invalid_argument(name + printable(bad.path), bad.about(name) + ".") from None
-    for name in access.capability.required_fields:
+    for name in access.required:
         if name not in typed:
             raise invalid_argument(name, f"{ticked(name)} is required.")
     return typed

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from capgate.errors import CallError, invalid_argument
-from capgate.policy.access import access_for
+from capgate.policy.access import codes_by_permission
 from capgate.policy.arguments import check_arguments
-from capgate.policy.decision import ALLOWED, Decision, authority, check_policies
+from capgate.policy.decision import ALLOWED, Decision, authority, check_policies, listed_access
 from capgate.policy.identity import Caller, Identity, resolve_caller
 from capgate.policy.scopes import OPERATIONS, Operation
 from capgate.snapshot.model import ObjectModel
@@ -41,7 +41,7 @@ def decide(
     try:
         if isinstance(caller, Identity):
             caller = resolve_caller(snapshot, caller)
-        access = authority(snapshot, caller, operation or _operation_of(snapshot, caller, code), code, now)
+        access = authority(snapshot, caller, operation, code, now)
         if isinstance(access, Decision):
             return access
         if arguments is None and record is None:
@@ -59,9 +59,14 @@ def decide(
     return check_policies(access.request_rules, variables)
 
 
-def _operation_of(snapshot: Snapshot, caller: Caller, code: str) -> Operation:
-    access = access_for(snapshot, caller.client, code)
-    return "read" if access and access.capability.behavior == "READ_ONLY" else "invoke"
+def permitted(snapshot: Snapshot, caller: Caller | Identity, *, now: datetime | None = None) -> list[str]:
+    """The codes of every capability that search would show to the caller, in order."""
+    if isinstance(caller, Identity):
+        caller = resolve_caller(snapshot, caller)
+    now = now or datetime.now(UTC)
+    index = codes_by_permission(snapshot, caller.client)
+    candidates = (code for permission in index.keys() & caller.permissions for code in index[permission])
+    return sorted([code for code in candidates if listed_access(snapshot, caller, code, now)])
 
 
 def _typed_record(model: ObjectModel, record: Mapping[str, object]) -> dict[str, Any]:

@@ -65,23 +65,29 @@ def missing_scope(operation: Operation, code: str | None) -> Decision:
     return Decision(False, ErrorCode.INSUFFICIENT_SCOPE, "scope", message)
 
 
-def authority(snapshot: Snapshot, caller: Caller, operation: Operation, code: str, now: datetime) -> Access | Decision:
-    """Everything that can be decided without the arguments or a row: the caller's access, or the denial."""
+def authority(
+    snapshot: Snapshot, caller: Caller, operation: Operation | None, code: str, now: datetime
+) -> Access | Decision:
+    """Everything that can be decided without the arguments or a row: the caller's access, or the denial.
+
+    Without an `operation`, it is the one that runs the capability.
+    """
+    try:
+        access = access_for(snapshot, caller.client, code)
+    except CallError as error:
+        return Decision(False, error.code, error.rule, error.message)
+    if operation is None:
+        operation = access.operation if access else "invoke"
     # First, because it depends on the token alone: over HTTP it is answered before the protocol layer.
     if operation not in caller.operations and not allows(caller.scopes, operation, code):
         return missing_scope(operation, code)
     if code in caller.revoked_codes:
         return _REVOKED
-    try:
-        access = access_for(snapshot, caller.client, code)
-    except CallError as error:
-        return Decision(False, error.code, error.rule, error.message)
     if access is None:
         return _NOT_GRANTED
-    capability, grant = access.capability, access.grant
-    if grant.expires is not None and now >= grant.expires:
+    if access.expires is not None and now >= access.expires:
         return _GRANT_EXPIRED
-    if capability.private and not caller.in_process:
+    if access.private and not caller.in_process:
         return _PRIVATE
     if not caller.tenant_is_served or (access.fixed_tenants and access.fixed_tenants != {caller.tenant}):
         return _WRONG_TENANT
@@ -89,38 +95,47 @@ def authority(snapshot: Snapshot, caller: Caller, operation: Operation, code: st
         return _FOREIGN_ORG
     if access.needs_org and caller.org is None:
         return _NO_ORG
-    if capability.permission not in caller.permissions:
+    if access.permission not in caller.permissions:
         return _NO_PERMISSION
-    if caller.actor_type != "USER" and operation != "discover" and not (operation == "read" and grant.allow_service):
+    if (
+        caller.actor_type != "USER"
+        and operation != "discover"
+        and not (operation == "read" and access.grant.allow_service)
+    ):
         return _NEEDS_A_PERSON
     if access.caller_rules:
         verdict = check_policies(access.caller_rules, {"caller": caller.for_cel, "capability": access.for_cel})
         if not verdict.allowed:
             return forbidden(verdict.rule) if operation == "discover" else verdict
-    if operation != "discover" and (operation == "invoke") != (capability.behavior == "ACTION"):
+    if operation != access.operation and operation != "discover":
         message = f"This capability is run with the tool `{access.tool}`."
         return Decision(False, ErrorCode.INVALID_ARGUMENT, "behavior", message, "capabilityCode")
     return access
 
 
-def check_policies(rules: Iterable[Rule], variables: Mapping[str, Any]) -> Decision:
-    return _check_rules(rules, variables, ErrorCode.POLICY_DENIED)
+def listed_access(snapshot: Snapshot, caller: Caller, code: str, now: datetime) -> Access | None:
+    """The access to a capability that search shows to the caller."""
+    access = authority(snapshot, caller, "discover", code, now)
+    return access if type(access) is Access and not access.private else None
 
 
-def check_requirements(rules: Iterable[Rule], variables: Mapping[str, Any]) -> Decision:
-    return _check_rules(rules, variables, ErrorCode.PRECONDITION_FAILED)
-
-
-def _check_rules(rules: Iterable[Rule], variables: Mapping[str, Any], code: ErrorCode) -> Decision:
+def check_policies(
+    rules: Iterable[Rule], variables: Mapping[str, Any], denial: ErrorCode = ErrorCode.POLICY_DENIED
+) -> Decision:
     for rule in rules:
         try:
             if rule.when is not None and not truth(rule.when.evaluate(variables)):
                 continue
-            if not truth(rule.that.evaluate(variables)):
-                return Decision(False, code, rule.name, rule.message)
+            outcome = rule.that.evaluate(variables)
+            if outcome is not True and not truth(outcome):
+                return Decision(False, denial, rule.name, rule.message)
         except EvaluationError as error:
             return evaluation_failed(rule.name, error)
     return ALLOWED
+
+
+def check_requirements(rules: Iterable[Rule], variables: Mapping[str, Any]) -> Decision:
+    return check_policies(rules, variables, ErrorCode.PRECONDITION_FAILED)
 
 
 def truth(value: object) -> bool:

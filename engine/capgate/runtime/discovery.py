@@ -1,10 +1,10 @@
 """Search and describe."""
 
-from functools import cache
+from functools import partial
 from itertools import islice
 
 from capgate.policy.access import Access
-from capgate.policy.decision import authority, missing_scope
+from capgate.policy.decision import listed_access, missing_scope
 from capgate.policy.scopes import allows
 from capgate.runtime import inputs
 from capgate.runtime.call import Call, Payload
@@ -28,23 +28,17 @@ async def search(call: Call, payload: Payload) -> JsonObject:
     snapshot = call.catalog.snapshot
     paging = Paging(call, ["search", snapshot.digest, query])
     # The cursor keeps the first page's weights, so that a revocation between pages cannot reorder them.
-    start, weighed = paging.position(payload) or (0, None)
+    after, weighed = paging.position(payload) or (None, None)
 
-    @cache
-    def visible(code: str) -> Access | None:
-        access = authority(snapshot, call.caller, "discover", code, call.now)
-        return access if isinstance(access, Access) and not access.capability.private else None
-
-    if query.strip():
-        index = _index(snapshot, call.caller.client)
-        weighed = weighed or index.weigh(query, visible)
-        ranked = index.rank(query, weighed)
-    else:
-        ranked = sorted(snapshot.content.clients[call.caller.client].grants)
-    matches = ((at, access) for at in range(start, len(ranked)) if (access := visible(ranked[at])))
+    index = _index(snapshot, call.caller.client)
+    among = index.permitted(call.caller.permissions)
+    visible = partial(listed_access, snapshot, call.caller, now=call.now)
+    if weighed is None:
+        weighed = index.weigh(query, among, visible)
+    matches = ((place, access) for place, code in index.rank(query, weighed, among, after) if (access := visible(code)))
     found = list(islice(matches, limit + 1))
-    resume_at = [found[limit - 1][0] + 1, weighed] if len(found) > limit else None
-    return paging.page([_item(access) for _, access in found[:limit]], resume_at)
+    resume_after = [found[limit - 1][0], weighed] if len(found) > limit else None
+    return paging.page([_item(access) for _, access in found[:limit]], resume_after)
 
 
 def _index(snapshot: Snapshot, client: str) -> SearchIndex:

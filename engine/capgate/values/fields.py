@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 TypeName = Literal[
@@ -48,6 +49,11 @@ class FieldType(Stored):
     @property
     def item_type(self) -> "FieldType":
         return self.items or ANY_JSON
+
+    @cached_property
+    def has_limits(self) -> bool:
+        """Whether a value of the right type, other than null, can still be refused."""
+        return self != FieldType(type=self.type, description=self.description, nullable=self.nullable, zone=self.zone)
 
     def shape(self) -> "FieldType":
         """What kind of value this is, without prose, limits or nullability."""

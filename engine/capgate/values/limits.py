@@ -5,13 +5,14 @@ from typing import Any
 
 from capgate.text import counted, listed
 from capgate.values.fields import FieldType
-from capgate.values.wire import BadValue, decimal_places, from_wire
+from capgate.values.wire import CONVERTERS, BadValue, decimal_places, from_wire
 
 
 def accept(kind: FieldType, value: object, *, trusted: bool = False) -> Any:
     """Convert a value and hold it to its field's limits."""
-    typed = from_wire(kind, value, trusted=trusted)
-    check_limits(kind, typed)
+    typed = None if value is None else CONVERTERS[kind.type](kind, value, trusted)
+    if typed is None or kind.has_limits:
+        check_limits(kind, typed)
     return typed
 
 

@@ -17,6 +17,8 @@ LARGEST_SAFE_INTEGER = 2**53 - 1
 FLOAT_DIGITS = 15
 MAX_DECIMAL_DIGITS = 200
 MAX_JSON_DEPTH = 64
+MAX_STRING_LENGTH = 1_000_000
+MAX_LIST_ITEMS = 10_000
 
 EXACT = Context(prec=4 * MAX_DECIMAL_DIGITS)
 _INTEGER = re.compile(r"[+-]?\d{1,40}", re.ASCII)
@@ -47,13 +49,17 @@ def from_wire(kind: FieldType, value: object, *, trusted: bool = False) -> Any:
     """
     if value is None:
         return None
-    return _CONVERTERS[kind.type](kind, value, trusted)
+    return CONVERTERS[kind.type](kind, value, trusted)
 
 
 def _string(kind: FieldType, value: object, trusted: bool) -> str:
     if not isinstance(value, str):
         raise BadValue("must be a string")
-    if not trusted and UNSTORABLE.search(value):
+    if trusted:
+        return value
+    if len(value) > MAX_STRING_LENGTH:
+        raise BadValue(f"must have at most {MAX_STRING_LENGTH:,} characters")
+    if not value.isprintable() and UNSTORABLE.search(value):
         raise BadValue("must not hold a NUL character or half of a surrogate pair")
     return value
 
@@ -73,6 +79,8 @@ def _number(kind: FieldType, value: object, trusted: bool) -> float:
 
 
 def _integer(kind: FieldType, value: object, trusted: bool) -> int:
+    if type(value) is int and -LARGEST_SAFE_INTEGER <= value <= LARGEST_SAFE_INTEGER:
+        return value
     if isinstance(value, str) and _INTEGER.fullmatch(value):
         number = int(value)
     elif type(value) is int or (isinstance(value, float) and value.is_integer()):
@@ -155,6 +163,8 @@ def _member(kind: FieldType, value: object, trusted: bool, step: str | int) -> A
 def _array(kind: FieldType, value: object, trusted: bool) -> list[Any]:
     if not isinstance(value, list | tuple):
         raise BadValue("must be an array")
+    if not trusted and len(value) > MAX_LIST_ITEMS:
+        raise BadValue(f"must have at most {MAX_LIST_ITEMS:,} items")
     return [_member(kind.item_type, item, trusted, index) for index, item in enumerate(value)]
 
 
@@ -189,7 +199,7 @@ def _plain_json(value: object, depth_left: int) -> object:
     raise BadValue("must be JSON, with finite numbers and no NUL characters")
 
 
-_CONVERTERS: dict[str, Callable[[FieldType, object, bool], Any]] = {
+CONVERTERS: dict[str, Callable[[FieldType, object, bool], Any]] = {
     "string": _string,
     "boolean": _boolean,
     "number": _number,
