@@ -245,6 +245,14 @@ async def test_text_is_narrowed_as_python_compares_it_whatever_the_collation(ope
 DRIFT = {
     "postgresql": [
         ("CREATE TABLE {} (id INT, v TIMESTAMP(3))", "timestamp", "keeps 3 of a timestamp's 6 decimals"),
+        (
+            """CREATE TABLE {0} (id INT, v INT); CREATE TABLE child () INHERITS ({0});
+            CREATE FUNCTION route() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN INSERT INTO child VALUES (NEW.*); RETURN NULL; END';
+            CREATE TRIGGER route BEFORE INSERT ON {0} FOR EACH ROW EXECUTE FUNCTION route()""",
+            "integer",
+            "trigger `route`.*RETURNING",
+        ),
         ("CREATE UNLOGGED TABLE {} (id INT, v INT)", "integer", "unlogged"),
         (
             "CREATE TABLE {0} (id INT, v INT); CREATE RULE hide AS ON INSERT TO {0} DO INSTEAD NOTHING",

@@ -39,10 +39,10 @@ class Isolation:
             return
         await self.session.lock({GATE: self._alone})
         # A replica on another snapshot may lock other columns than ours, so the two must not overlap.
-        if await locks.scheme_in_force(self.session) != self._scheme.digest:
-            if not self._alone:
-                raise _MustRunAlone
+        if self._alone:
             await locks.adopt(self.session, self._scheme)
+        elif await locks.scheme_in_force(self.session) != self._scheme.digest:
+            raise _MustRunAlone
 
     async def settled(self, make_plan: Callable[[], Awaitable[Plan]]) -> Plan:
         """Plans to learn which locks are needed, takes them in order, and plans again under them.

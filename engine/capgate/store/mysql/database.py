@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, cast
 
 import asyncmy
@@ -153,41 +153,55 @@ async def _connect(arguments: dict[str, Any], options: Options) -> asyncmy.Conne
     return connection
 
 
-async def _open_link(arguments: dict[str, Any], tls_is_optional: bool, options: Options) -> Link:
-    try:
+def _session_settings(options: Options, *, is_mariadb: bool) -> str:
+    settings = {
+        "sql_mode": "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO'",
+        "time_zone": "'+00:00'",
+        "sql_auto_is_null": 0,
+        "completion_type": 0,
+        "max_sort_length": 8192,
+        "innodb_lock_wait_timeout": options.lock_timeout,
+        "lock_wait_timeout": options.lock_timeout,
+    }
+    if is_mariadb:
+        limits = {"max_statement_time": options.statement_timeout, "idle_transaction_timeout": options.silence_timeout}
+    else:
+        # MySQL can end an idle transaction only by closing every idle connection, which the pool then opens again.
+        limits = {"max_execution_time": options.statement_timeout * 1000, "wait_timeout": options.silence_timeout}
+    assignments = ", ".join(f"{name} = {value}" for name, value in (settings | limits).items())
+    return f"SET {assignments}; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
+
+
+@dataclass
+class _Server:
+    arguments: dict[str, Any]
+    tls_is_optional: bool
+    options: Options
+
+    async def _connection(self) -> asyncmy.Connection:
+        # Only the first connection may do without TLS, so that no later fault takes it away.
+        optional, self.tls_is_optional = self.tls_is_optional, False
         try:
-            link = _Link(await _connect(arguments, options), options)
+            return await _connect(self.arguments, self.options)
         except MySQLError as error:
-            if not tls_is_optional or arguments["ssl"] is None or error.args[0] != _UNREACHABLE:
+            if not optional or error.args[0] != _UNREACHABLE:
                 raise
-            link = _Link(await _connect(arguments | {"ssl": None}, options), options)
-            arguments["ssl"] = None
-    except (OSError, EOFError, OverflowError, UnicodeError):
-        raise DatabaseError("the server cannot be reached") from None
-    except MySQLError as error:
-        raise DatabaseError(str(_translated(error))) from None
-    limits = f"max_execution_time = {options.statement_timeout * 1000}"
-    if link.is_mariadb:
-        limits = f"max_statement_time = {options.statement_timeout}"
-        limits += f", idle_transaction_timeout = {options.silence_timeout}"
-    try:
-        await link.script(
-            f"""
-            SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO', time_zone = '+00:00',
-                sql_auto_is_null = 0, completion_type = 0, max_sort_length = 8192, {limits},
-                innodb_lock_wait_timeout = {options.lock_timeout}, lock_wait_timeout = {options.lock_timeout};
-            SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED
-        """.strip()
-        )
-    except BaseException:
-        link.drop()
-        raise
-    return link
+        self.arguments["ssl"] = None
+        return await _connect(self.arguments, self.options)
+
+    async def open_link(self) -> Link:
+        try:
+            link = _Link(await self._connection(), self.options)
+        except (OSError, EOFError, OverflowError, UnicodeError):
+            raise DatabaseError("the server cannot be reached") from None
+        except MySQLError as error:
+            raise DatabaseError(str(_translated(error))) from None
+        return await link.set_up(_session_settings(self.options, is_mariadb=link.is_mariadb))
 
 
 def pool(url: URL, options: Options) -> PooledDatabase:
     arguments, tls_is_optional = driver_arguments(url)
-    open_link = partial(_open_link, arguments, tls_is_optional, options)
+    open_link = _Server(arguments, tls_is_optional, options).open_link
     # Even without our arguments, the URL never connects in the clear where TLS was asked for.
     query = {"ssl_check_hostname": "true"} if arguments["ssl"] and not tls_is_optional else {}
     return PooledDatabase(url.set(drivername="mysql+asyncmy", query=query), arguments, options, open_link)

@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from sqlalchemy import Dialect
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -69,6 +69,14 @@ class Link(ABC):
     @abstractmethod
     def drop(self) -> None:
         """Close at once, whatever state the connection is in."""
+
+    async def set_up(self, settings: str) -> Self:
+        try:
+            await self.script(settings)
+        except BaseException:
+            self.drop()
+            raise
+        return self
 
     async def guarded(self, exchange: Awaitable[T]) -> T:
         try:

@@ -127,17 +127,12 @@ async def _open_link(arguments: dict[str, Any], options: Options) -> Link:
         raise DatabaseError("the URL has a port or an option that is not valid") from None
     except (asyncpg.PostgresError, asyncpg.InternalClientError) as error:
         raise DatabaseError(str(_translated(error))) from None
-    try:
-        await link.script(f"""
-            SET DateStyle = ISO; SET extra_float_digits = 3; SET jit = off;
-            SET lock_timeout = '{options.lock_timeout}s'; SET statement_timeout = '{options.statement_timeout}s';
-            SET idle_in_transaction_session_timeout = '{options.silence_timeout}s';
-            SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
-        """)
-    except BaseException:
-        link.drop()
-        raise
-    return link
+    return await link.set_up(f"""
+        SET DateStyle = ISO; SET extra_float_digits = 3; SET jit = off;
+        SET lock_timeout = '{options.lock_timeout}s'; SET statement_timeout = '{options.statement_timeout}s';
+        SET idle_in_transaction_session_timeout = '{options.silence_timeout}s';
+        SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+    """)
 
 
 def pool(url: URL, options: Options) -> PooledDatabase:
