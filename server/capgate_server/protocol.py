@@ -25,6 +25,7 @@ from capgate.runtime.service import Service, as_call_error
 from capgate.text import ticked
 from capgate.values.canonical import JsonObject
 from capgate_server.confirmation import Confirmations, Context
+from capgate_server.telemetry import telemetry_middleware
 from capgate_server.tools import DESCRIBE, INSTRUCTIONS, INVOKE, READ, SEARCH, ToolSpec, by_any_name
 from capgate_server.visitor import SCOPE_KEY, Visitor
 
@@ -45,7 +46,8 @@ def build_server(service: Service, tools: tuple[ToolSpec, ...], confirmations: C
         # Private, because the names depend on the client.
         cache_hints={"tools/list": CacheHint(_TOOL_LIST_LIFETIME_MS, "private")},
     )
-    server.middleware.clear()  # The SDK's tracing records raw exceptions, and costs time even when it is off.
+    # In place of the SDK's own tracing, which records raw exceptions, and costs time even when it is off.
+    server.middleware[:] = telemetry_middleware(service, tools)
     return server
 
 
