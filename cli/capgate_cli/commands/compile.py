@@ -21,7 +21,7 @@ def command(output: Path) -> None:
     with refusing_errors("no snapshot was written"):
         snapshot = project.snapshot()
     if drafts := project.drafts:
-        note(f"{counted(len(drafts), 'draft')} left out, with any grants: {listed(drafts)}; run `capgate publish`")
+        note(f"{counted(len(drafts), 'draft')} left out, with any grants: {listed(drafts, 3)}; run `capgate publish`")
     snapshot.write(output)
     count = counted(len(snapshot.content.capabilities), "capability", "capabilities")
     click.echo(f"Wrote {output}: {count}, {snapshot.digest}")

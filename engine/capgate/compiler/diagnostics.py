@@ -110,11 +110,6 @@ class Report:
         if self.error_count:  # So no compile can fail, or pass, on a muted name alone.
             self._muted.setdefault((noun, owner), set()).update(names)
 
-    @property
-    def muted(self) -> frozenset[str]:
-        """Of every kind and owner."""
-        return frozenset().union(*self._muted.values())
-
     def muted_names(self, noun: str, owner: str | None = None) -> list[str]:
         return [name for key in _keys(noun, owner) for name in self._muted.get(key, ())]
 

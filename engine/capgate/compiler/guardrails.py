@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from capgate.compiler.diagnostics import Report
-from capgate.compiler.documents import GuardrailsDoc, RiskLevelDoc
 from capgate.compiler.field_types import field_type
 from capgate.compiler.names import matching, plain
+from capgate.compiler.policy_documents import GuardrailsDoc, RiskLevelDoc
 from capgate.snapshot.guardrails import RISK_OF_BEHAVIOR
 from capgate.snapshot.model import Guardrails, StepLimit
 from capgate.text import ticked

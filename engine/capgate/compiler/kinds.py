@@ -1,17 +1,9 @@
 """Every `kind` of document."""
 
 from capgate.compiler.case_documents import TestDoc
-from capgate.compiler.documents import (
-    CapabilityDoc,
-    ClientDoc,
-    Document,
-    GuardrailsDoc,
-    ObjectDoc,
-    PolicyDoc,
-    RoleDoc,
-    RowPolicyDoc,
-    UserDoc,
-)
+from capgate.compiler.documents import CapabilityDoc, ClientDoc, Document, ObjectDoc, RoleDoc, UserDoc
+from capgate.compiler.issuer_documents import IssuerDoc
+from capgate.compiler.policy_documents import GuardrailsDoc, PolicyDoc, RowPolicyDoc
 
 KINDS: dict[str, type[Document]] = {
     "Object": ObjectDoc,
@@ -20,6 +12,7 @@ KINDS: dict[str, type[Document]] = {
     "Client": ClientDoc,
     "Role": RoleDoc,
     "User": UserDoc,
+    "Issuer": IssuerDoc,
     "Policy": PolicyDoc,
     "RowPolicy": RowPolicyDoc,
     "Test": TestDoc,

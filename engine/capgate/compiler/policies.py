@@ -5,9 +5,9 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from capgate.compiler.cel_types import arguments_type
-from capgate.compiler.documents import PolicyDoc, RowPolicyDoc, ThroughDoc
 from capgate.compiler.names import known, matching, optional
 from capgate.compiler.objects import comparable_fields
+from capgate.compiler.policy_documents import PolicyDoc, RowPolicyDoc, ThroughDoc
 from capgate.compiler.scope import World
 from capgate.snapshot.model import Capability, ObjectModel, RowPolicy, Through
 from capgate.text import ticked

@@ -12,28 +12,21 @@ from capgate.compiler.cel_types import built_in_variables, row_type
 from capgate.compiler.definitions import definition_of, differences
 from capgate.compiler.diagnostics import CompileError, Report
 from capgate.compiler.directory import compile_clients, compile_role, compile_user
-from capgate.compiler.documents import (
-    CapabilityDoc,
-    ClientDoc,
-    GrantDoc,
-    GuardrailsDoc,
-    ObjectDoc,
-    PolicyDoc,
-    RoleDoc,
-    RowPolicyDoc,
-    UserDoc,
-)
+from capgate.compiler.documents import CapabilityDoc, ClientDoc, GrantDoc, ObjectDoc, RoleDoc, UserDoc
 from capgate.compiler.grants import Versions, compile_grants
 from capgate.compiler.guardrails import compile_guardrails
+from capgate.compiler.issuer_documents import IssuerDoc
+from capgate.compiler.issuers import ISSUER_NAME, compile_issuer
 from capgate.compiler.lock import Lock, read_lock
 from capgate.compiler.manifests import read_manifests
 from capgate.compiler.names import OBJECT_NAME, by_name, version_number
 from capgate.compiler.objects import by_table, check_sensitive_everywhere, compile_object, views_of
 from capgate.compiler.policies import apply_policies, apply_row_policies
+from capgate.compiler.policy_documents import GuardrailsDoc, PolicyDoc, RowPolicyDoc
 from capgate.compiler.scope import World
 from capgate.snapshot import codec
 from capgate.snapshot.collector import collector_paused
-from capgate.snapshot.model import Capability, Client, Guardrails, ObjectModel, User
+from capgate.snapshot.model import Capability, Client, Guardrails, Issuer, ObjectModel, User
 from capgate.snapshot.snapshot import Content, Snapshot, seal
 from capgate.text import listed, ticked
 from capgate.values.canonical import JsonObject, canonical_json
@@ -57,6 +50,7 @@ class Project:
     roles: dict[str, tuple[str, ...]]
     users: dict[str, User]
     clients: dict[str, Client]
+    issuers: dict[str, Issuer]
     object_docs: dict[str, ObjectDoc]
     capability_docs: dict[str, CapabilityDoc]
     role_docs: dict[str, RoleDoc]
@@ -101,6 +95,7 @@ class Project:
                 clients=self.clients,
                 roles=self.roles,
                 users=self.users,
+                issuers=self.issuers,
             )
         )
 
@@ -120,6 +115,7 @@ def check_project(root: Path, *, drafts: bool = False) -> Project:
     role_docs = by_name(manifests.of(RoleDoc), report, "the role")
     user_docs = by_name(manifests.of(UserDoc), report, "the user")
     client_docs = by_name(manifests.of(ClientDoc), report, "the client")
+    issuer_docs = by_name(manifests.of(IssuerDoc), report, "the issuer", ISSUER_NAME)
     policy_docs = by_name(manifests.of(PolicyDoc), report, "the policy")
     row_policy_docs = by_name(manifests.of(RowPolicyDoc), report, "the row policy")
 
@@ -153,6 +149,7 @@ def check_project(root: Path, *, drafts: bool = False) -> Project:
         roles=roles,
         users=users,
         clients=clients,
+        issuers={name: issuer for name, doc in issuer_docs.items() if (issuer := compile_issuer(doc, roles, world))},
         object_docs=object_docs,
         capability_docs=capability_docs,
         role_docs=role_docs,

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from capgate.snapshot.guardrails import RISK_OF_BEHAVIOR
-from capgate.snapshot.model import Capability, Client, ObjectModel
+from capgate.snapshot.model import Capability, Client, Guardrails, Issuer, ObjectModel
+from capgate.snapshot.urls import is_secure_url
 from capgate.text import ticked
 
 
@@ -26,6 +27,14 @@ def catalogue_problems(
         for code, grant in client.grants.items():
             if f"{code}@{grant.version}" not in capabilities:
                 yield f"{ticked(client.name)} is granted {ticked(code)}, which is missing"
+
+
+def issuer_problems(issuers: Mapping[str, Issuer], guardrails: Guardrails) -> Iterator[str]:
+    for name, issuer in issuers.items():
+        if not is_secure_url(issuer.url) or not issuer.audiences:
+            yield f"{ticked(name)} has no https URL or no audience"
+        if not issuer.claims.attributes.keys() <= guardrails.caller_attributes.keys():
+            yield f"{ticked(name)} names something that is missing"
 
 
 def _outline_problem(reference: str, data: object, objects: Mapping[str, ObjectModel]) -> str | None:

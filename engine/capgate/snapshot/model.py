@@ -202,6 +202,40 @@ class User(Stored):
     """In wire form."""
 
 
+ClaimPath = tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claims(Stored):
+    """Where each fact is in a token. Without a path, user, client and scopes are in their usual claims."""
+
+    user: ClaimPath | None = None
+    client: ClaimPath | None = None
+    scopes: ClaimPath | None = None
+    service_scopes: ClaimPath | None = None
+    tenant: ClaimPath | None = None
+    roles: ClaimPath | None = None
+    org: ClaimPath | None = None
+    attributes: dict[str, ClaimPath] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Issuer(Stored):
+    url: str
+    audiences: tuple[str, ...]
+    claims: Claims = field(hash=False)
+    fixed_tenant: str | None = None
+    user_when: Expression = field(hash=False)
+    role_map: dict[str, tuple[str, ...]] | None = field(default=None, hash=False)
+    user_prefix: str | None = None
+    scope_prefix: str = ""
+
+    @cached_property
+    def base_url(self) -> str:
+        """The same whether or not the manifest has the provider's final slash."""
+        return self.url.removesuffix("/")
+
+
 @dataclass(frozen=True, kw_only=True)
 class StepLimit(Stored):
     objects: tuple[str, ...] = ("*",)

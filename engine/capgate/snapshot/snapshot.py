@@ -6,15 +6,16 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from capgate.errors import CallError, ErrorCode, SetupError
 from capgate.snapshot import codec
 from capgate.snapshot.collector import collector_paused
-from capgate.snapshot.consistency import catalogue_problems, keeps_to_its_objects
+from capgate.snapshot.consistency import catalogue_problems, issuer_problems, keeps_to_its_objects
 from capgate.snapshot.guardrails import violations
-from capgate.snapshot.model import Capability, Client, Guardrails, ObjectModel, User
+from capgate.snapshot.model import Capability, Client, Guardrails, Issuer, ObjectModel, User
 from capgate.values.canonical import JsonObject, canonical_json
 from capgate.values.fields import Stored
 
@@ -34,6 +35,7 @@ class Content(Stored):
     clients: dict[str, Client]
     roles: dict[str, tuple[str, ...]]
     users: dict[str, User]
+    issuers: dict[str, Issuer] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,6 +136,10 @@ def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
     except (ValueError, RecursionError):
         raise SetupError(f"{path} does not hold what a snapshot holds; {_REMEDY}") from None
     content = snapshot.content
-    if problem := next(catalogue_problems(content.objects, content.capabilities, content.clients.values()), None):
+    problems = chain(
+        catalogue_problems(content.objects, content.capabilities, content.clients.values()),
+        issuer_problems(content.issuers, content.guardrails),
+    )
+    if problem := next(problems, None):
         raise SetupError(f"{path} cannot be served: {problem}; {_REMEDY}")
     return snapshot

@@ -15,7 +15,7 @@ def check_usage(project: Project, now: datetime) -> None:
     _note_drafts(project)
     _check_lets(project)
     # The very document that has an error may be the one that uses a name.
-    if not project.report.muted:
+    if not project.report.error_count:
         _check_capabilities(project)
         _check_roles(project)
 

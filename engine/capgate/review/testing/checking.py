@@ -60,7 +60,7 @@ def _case(project: Project, catalog: _Catalog, suite: TestDoc, doc: CaseDoc) -> 
     report = project.report
     caller, code = doc.caller or suite.caller, suite.capability if doc.capability is None else doc.capability
     for key, given in (("caller", caller), ("capability", code)):
-        if given is None and key not in report.muted:
+        if given is None and not (doc.lost(key) or suite.lost(key)):
             help_line = "add it to the case, or to the document for all its cases"
             report.error("missing-key", doc.name, f"this case has no {ticked(key)}", help_line)
     identity = caller and _identity(project, caller)
