@@ -58,6 +58,7 @@ class History:
         weights = {
             self.propose: 22,
             self.send_again: 11,
+            self.retry_after_a_change: 2,
             self.answer: 22,
             self.answer_wrongly: 6,
             self.race: 5,
@@ -141,6 +142,18 @@ class History:
         question = self.random.choice(list(self.ideal.questions.values())[-12:])
         token, request = self.vary(question) if self.chance(0.4) else (question.token, question.request)
         await self.call("propose", token, request, True)
+
+    async def retry_after_a_change(self):
+        """A stored result shows only what its caller may see now."""
+        name, question = self.question()
+        token, request = question.token, question.request
+        await self.call("answer", token, request, name, True)
+        if order := self.ideal.orders.get(request.record):
+            column = self.random.choice(["tenant_id", "org_id"])
+            before = order[column]
+            await self.change(order["id"], {column: "elsewhere"})
+            await self.call("propose", token, request, True)
+            await self.change(order["id"], {column: before})
 
     def vary(self, question):
         token, request = question.token, question.request
