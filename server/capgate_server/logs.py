@@ -42,4 +42,5 @@ def log_to_stderr() -> None:
     # Left alone, Python prints the message of each exception that nothing caught, and of a record that it cannot write.
     logging.raiseExceptions = False
     sys.excepthook = _log_uncaught
-    threading.excepthook = sys.unraisablehook = lambda lost: _log_uncaught(lost.exc_type, None, lost.exc_traceback)
+    sys.unraisablehook = lambda lost: _log_uncaught(lost.exc_type, None, lost.exc_traceback)
+    threading.excepthook = lambda lost: _log_uncaught(lost.exc_type, None, lost.exc_traceback)
