@@ -179,3 +179,16 @@ class TestAnAnswerThatArrivesApart:
             with refused("CONFIRMATION_EXPIRED"):
                 await service.answer(identity, request, new_key(), state=sent, accepted=True)
         assert (office.count("refunds"), office.outcomes()[0]) == (0, "AWAITING_CONFIRMATION")
+
+
+async def test_an_answer_that_is_repeated_without_end_meets_the_rate_limit(quick_office, clock, monkeypatch):
+    monkeypatch.setattr("capgate.runtime.service.MAX_OPEN_PROMPTS", 0)
+    request = {"capabilityCode": EDIT, "recordId": "1", "idempotencyKey": KEY, "arguments": {"city": "Bergen"}}
+    alice, codes = replace(ALICE, token_id="remote"), []
+    async with open_service(quick_office.snapshot, quick_office.database.url, clock=clock) as service:
+        prompt = await service.propose(alice, request, "first", can_confirm=True)
+        for _ in range(quick_office.snapshot.content.clients[ALICE.client].calls_per_minute + 1):
+            with pytest.raises(capgate.CallError) as caught:
+                await service.answer(alice, request, "again", state=prompt.state, accepted=False)
+            codes.append(caught.value.code)
+    assert (set(codes[:-1]), codes[-1]) == ({"CONFIRMATION_DECLINED"}, "RATE_LIMITED")

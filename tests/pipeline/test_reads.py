@@ -128,7 +128,7 @@ async def test_a_policy_that_cannot_become_sql_gives_a_bounded_scan_and_a_cursor
     async with metered(office) as (office, meter):
         first = await office.read(FIND)
         assert (first["items"], first["hasMore"]) == ([], True)
-        assert meter.rows < 10_010
+        assert meter.rows < 13_000  # On SQLite, a long read starts again on a thread.
         assert record_ids(await office.read(FIND, cursor=first["nextCursor"])) == ["3", "2", "1"]
 
 

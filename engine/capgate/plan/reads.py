@@ -42,7 +42,7 @@ def read_page(context: Context, limit: int, after: Position | None) -> Reading[P
 
     def wanted(row: Row) -> bool:
         variables["record"] = row
-        return matches(row) and check_policies(row_rules, variables).allowed
+        return matches(row) and (not row_rules or check_policies(row_rules, variables).allowed)
 
     model = access.model
     hints = (each.hint for each in filters)

@@ -8,7 +8,7 @@ Invariants:
 """
 
 from collections.abc import Awaitable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
@@ -21,6 +21,7 @@ from capgate.runtime.action import Action, authorise_action
 from capgate.runtime.apply import apply_plan
 from capgate.runtime.call import Call, Payload
 from capgate.runtime.isolation import Isolation, write_isolated
+from capgate.runtime.rate_limit import PromptQuota
 from capgate.runtime.replay import new_receipt, stored_result
 from capgate.runtime.tickets import Ticket, seal_ticket
 from capgate.store import receipts
@@ -42,20 +43,21 @@ class Prompt:
     """Sealed; it must come back with the answer."""
 
 
-async def propose(call: Call, payload: Payload, *, can_confirm: bool) -> JsonObject | Prompt:
+async def propose(call: Call, payload: Payload, *, can_confirm: bool, quota: PromptQuota) -> JsonObject | Prompt:
     action = authorise_action(call, payload)  # 2. The grant, and the checks on the caller.
     if result := await _replay(action):  # 3. An earlier try's receipt.
         return result
     context = action.check_input()  # 4. The field intersection, the schema and the types.
-    return await _unless_done_meanwhile(action, _prompt(action, context, payload, can_confirm))
+    return await _unless_done_meanwhile(action, _prompt(action, context, payload, can_confirm, quota))
 
 
-async def _prompt(action: Action, context: Context, payload: Payload, can_confirm: bool) -> Prompt:
+async def _prompt(action: Action, context: Context, payload: Payload, can_confirm: bool, quota: PromptQuota) -> Prompt:
     call = action.call
     plan = await call.database.read(lambda session: call.run(session, action.plan(context, call.now)))  # 5. The plan.
     if not can_confirm:
         message = "A person must confirm this action, and this client cannot show a form (MCP elicitation)."
         raise CallError(ErrorCode.CONFIRMATION_REQUIRED, message, rule="confirmation")
+    await quota.take(call.caller, call.now)
     short = fingerprint(context, call.trail.entry.record_id, action.idempotency_key)
     text = render_prompt(context, plan, short)
     deadline = call.now + timedelta(seconds=context.snapshot.content.guardrails.confirm_within_seconds)
@@ -103,8 +105,8 @@ async def _write(action: Action, context: Context, ticket: Ticket, isolation: Is
         raise _outcome_unknown()  # A twin has committed; its receipt is the answer.
 
     caller = await call.catalog.callers.current(call.identity, now, session)
-    replace(call, caller=caller, now=now).authorise("invoke", action.access.capability.code)
-    context = replace(context, caller=caller, now=now)
+    call.caller, call.now = caller, now
+    context = call.context(call.authorise("invoke", action.access.capability.code), context.key, context.arguments)
 
     async def accepted_plan() -> Plan:
         plan = await call.run(session, isolation.watched(action.plan(context, ticket.prompted_at)))

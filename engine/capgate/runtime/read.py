@@ -22,8 +22,8 @@ async def read(call: Call, payload: Payload) -> JsonObject:
     limit = inputs.limit(payload, DEFAULT_READ_LIMIT, MAX_READ_LIMIT)
     paging = Paging(call, ["read", capability.code, capability.version, canonical(key), canonical(arguments)])
 
-    reading = read_page(call.context(access, key, arguments), limit, paging.position(payload))
-    rows, resume_after = await call.database.read(lambda session: call.run(session, reading))
+    context, after = call.context(access, key, arguments), paging.position(payload)
+    rows, resume_after = await call.database.read(lambda session: call.run(session, read_page(context, limit, after)))
     items = [
         {"recordId": record_id_of(model, row), "record": present(model, row, access.grant.returns)} for row in rows
     ]

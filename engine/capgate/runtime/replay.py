@@ -19,7 +19,7 @@ from capgate.values.wire import BadValue, from_wire
 
 
 def new_receipt(action: Action, context: Context) -> Receipt:
-    types = {name: codec.dump(action.access.inputs[name].shape()) for name in context.arguments}
+    types = {name: action.access.inputs[name].shape_as_json for name in context.arguments}
     return Receipt(
         action.call.request_id, action.fingerprint(context.arguments), action.access.capability.version, types
     )

@@ -19,7 +19,7 @@ from capgate.runtime.catalog import Catalog, open_catalog
 from capgate.runtime.clock import Clock, system_clock
 from capgate.runtime.invoke import Prompt
 from capgate.runtime.logs import log_event
-from capgate.runtime.rate_limit import RateLimiter
+from capgate.runtime.rate_limit import MAX_OPEN_PROMPTS, PromptQuota, RateLimiter
 from capgate.runtime.sealing import Sealer
 from capgate.runtime.tickets import open_ticket
 from capgate.runtime.trail import Trail
@@ -44,7 +44,10 @@ class Service:
         self.clock = clock
         self._sealer = sealer
         self._commits = SharedCommits(database)
-        self._rates = RateLimiter()
+        self._call_rates = RateLimiter()
+        # Apart, and with room for every open prompt, so that only a client that repeats its answers is ever limited.
+        self._answer_rates = RateLimiter(burst=MAX_OPEN_PROMPTS)
+        self._prompts = PromptQuota(database)
         self._answers: set[asyncio.Task[Any]] = set()
 
     async def load(self, snapshot: Snapshot) -> None:
@@ -83,7 +86,11 @@ class Service:
     ) -> JsonObject | Prompt:
         """The first half of an invoke: a prompt to show, or the stored result of an earlier try."""
         return await self._run(
-            "invoke", partial(invoke.propose, can_confirm=can_confirm), identity, payload, request_id
+            "invoke",
+            partial(invoke.propose, can_confirm=can_confirm, quota=self._prompts),
+            identity,
+            payload,
+            request_id,
         )
 
     async def answer(
@@ -155,8 +162,9 @@ class Service:
             caller = await self.caller(identity, catalog)
             entry.user_name, entry.service_user = caller.user, caller.service_user
             entry.tenant, entry.org = caller.tenant, caller.org
-            if not caller.in_process and prompt is None:
-                self._rates.take(caller, catalog.snapshot.content.clients[caller.client].calls_per_minute, now)
+            if not caller.in_process:
+                rates = self._call_rates if prompt is None else self._answer_rates
+                rates.take(caller, catalog.snapshot.content.clients[caller.client].calls_per_minute, now)
             call = Call(request_id, identity, caller, catalog, self.database, self._sealer, self.clock, now, trail)
             return await executor(call, payload)
         except Exception as cause:

@@ -1,6 +1,5 @@
 """One call's audit row, from its first state to its last."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -29,7 +28,7 @@ class Trail:
         self._commits = commits
 
     def _open_state(self, outcome: str, call_key: str, until: datetime) -> Entry:
-        return replace(self.entry, outcome=outcome, open_call=call_key, open_until=format_instant(until))
+        return self.entry.but(outcome=outcome, open_call=call_key, open_until=format_instant(until))
 
     async def _commit(self, work: Work[T]) -> T:
         try:
@@ -63,7 +62,7 @@ class Trail:
         self, session: Session, call_key: str, record_id: str | None, written: list[audit.WrittenRow]
     ) -> None:
         """Part of the write's transaction: the execution log, and the outcome of a row that is still pending."""
-        done = replace(self.entry, outcome=audit.SUCCESS, rule="allowed", record_id=record_id)
+        done = self.entry.but(outcome=audit.SUCCESS, rule="allowed", record_id=record_id)
         try:
             await audit.log_writes(session, self.entry.request_id, written)
             if self.row is None or not await audit.move(session, self.row, done):
@@ -74,7 +73,7 @@ class Trail:
 
     async def close(self, outcome: str, rule: str | None) -> None:
         """Record an outcome that wrote no business row."""
-        row, entry = self.row, replace(self.entry, outcome=outcome, rule=rule)
+        row, entry = self.row, self.entry.but(outcome=outcome, rule=rule)
 
         async def work(session: Session) -> OpenRow:
             moved = row and await audit.move(session, row, entry)

@@ -50,6 +50,12 @@ class Entry:
     """While the row is awaiting or pending: the receipt key of its call."""
     open_until: str | None = None
 
+    def but(self, **changes: Any) -> "Entry":
+        """A copy; `dataclasses.replace` would take ten times as long, three times a write."""
+        changed = object.__new__(Entry)
+        changed.__dict__ = vars(self) | changes
+        return changed
+
 
 class OpenRow(NamedTuple):
     """Proof that a row is this call's own: the row is moved only if it still has this request ID and outcome."""
@@ -75,13 +81,21 @@ _INSERT = Statement(own.insert_into(own.audit, leave_out="id"))
 _INSERT_RETURNING = Statement(own.insert_into(own.audit, leave_out="id").returning(_columns.id))
 _MOVE = Statement(
     update(own.audit)
-    .values({name: own.value(f"new_{name}") for name in _MOVED})
-    .values({name: func.coalesce(own.value(f"new_{name}"), _columns[name]) for name in _KEPT_UNLESS_KNOWN})
+    .values({name: own.value(name) for name in _MOVED})
+    .values({name: func.coalesce(own.value(name), _columns[name]) for name in _KEPT_UNLESS_KNOWN})
     .where(*(_columns[name] == own.value(f"old_{name}") for name in (*OpenRow._fields, "client", "actor_type")))
 )
 _IS_PENDING = Statement(
     select(_columns.id).where(
         _columns.id == own.value("id"), _columns.open_call == own.value("call"), _columns.outcome == PENDING
+    )
+)
+_OPEN_PROMPTS = Statement(
+    select(func.count()).where(
+        _columns.open_call > "",
+        _columns.open_until > own.value("now"),
+        _columns.outcome == AWAITING,
+        *(_columns[name] == own.value(name) for name in ("client", "tenant", "user_name")),
     )
 )
 _close = update(own.audit).values(open_call=null(), open_until=null())
@@ -105,14 +119,19 @@ async def append(session: Session, entry: Entry) -> OpenRow:
 
 async def move(session: Session, row: OpenRow, entry: Entry) -> OpenRow | None:
     """None if the row has already been moved."""
-    parameters = {f"new_{name}": getattr(entry, name) for name in (*_MOVED, *_KEPT_UNLESS_KNOWN)}
-    parameters |= {"old_id": row.id, "old_request_id": row.request_id, "old_outcome": row.outcome}
+    parameters = vars(entry) | {"old_id": row.id, "old_request_id": row.request_id, "old_outcome": row.outcome}
     parameters |= {"old_client": entry.client, "old_actor_type": entry.actor_type}
     return OpenRow(row.id, entry.request_id, entry.outcome) if await session.execute(_MOVE, parameters) else None
 
 
 async def is_pending(session: Session, row_id: int, call_key: str) -> bool:
     return bool(await session.fetch(_IS_PENDING, {"id": row_id, "call": call_key}))
+
+
+async def count_open_prompts(client: str, tenant: str, user: str, now: datetime, session: Session) -> int:
+    parameters = {"client": client, "tenant": tenant, "user_name": user, "now": format_instant(now)}
+    [(count,)] = await session.fetch(_OPEN_PROMPTS, parameters)
+    return int(count)
 
 
 async def abandon_twins(session: Session, call_key: str) -> None:

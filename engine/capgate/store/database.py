@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
-from sqlalchemy import URL, ClauseElement, ColumnElement
+from sqlalchemy import URL, ClauseElement, ColumnElement, Dialect
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from capgate.errors import CapgateError
 from capgate.plan.conditions import Operator
@@ -46,12 +47,21 @@ class CommitLost(CommitUncertain):
 
 @dataclass(eq=False)
 class Statement:
-    """A statement that its database compiles once and keeps in `compiled`."""
+    """A statement that is compiled once for each dialect."""
 
     clause: ClauseElement
 
     def __post_init__(self) -> None:
-        self.compiled: dict[str, Any] = {}
+        self._compiled: dict[Dialect, tuple[str, Sequence[str], list[Any]]] = {}
+
+    def bound(self, dialect: Dialect, parameters: Parameters) -> tuple[str, list[Any]]:
+        """The SQL, and its values in order: the parameters, and the constants that the clause holds."""
+        found = self._compiled.get(dialect)
+        if found is None:
+            result = cast(SQLCompiler, self.clause.compile(dialect=dialect))
+            names, constants = result.positiontup or (), result.params
+            found = self._compiled[dialect] = str(result), names, [constants[name] for name in names]
+        return found[0], list(map(parameters.get, found[1], found[2]))
 
 
 class Session(Protocol):
@@ -76,7 +86,7 @@ class Session(Protocol):
 Work = Callable[[Session], Awaitable[T]]
 """Awaits nothing but its session, so that a driver can run it whole on the connection's own thread.
 
-It may be run again, after a deadlock or on a new connection.
+It may be run again from its start: after a deadlock, on a new connection, or on a thread.
 """
 
 

@@ -1,24 +1,39 @@
 """Removing old audit rows and stored results, a short transaction at a time so that calls go on meanwhile."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
-from sqlalchemy import delete, literal, null, select, update
+from sqlalchemy import delete, func, null, select, update
 
 from capgate.store import own_tables as own
+from capgate.store import where
 from capgate.store.database import Database, Session, Statement
 from capgate.values.times import format_instant
 
 BATCH = 1000
 
 _audit, _receipts = own.audit.c, own.receipts.c
+# With a plain IS NULL, SQLite would use the index on `open_call` and sort the whole table for every batch.
 _OLD_CALLS = Statement(
     select(_audit.id, _audit.request_id)
-    .where(_audit.at < own.value("before"), _audit.open_call.is_(None))
-    .order_by(_audit.at)
+    .where(_audit.id > own.value("after"), _audit.at < own.value("before"), func.coalesce(_audit.open_call, "") == "")
+    .order_by(_audit.id)
     .limit(BATCH)
 )
+_BATCH_OF_VALUES = list(islice(where.placeholders(), BATCH))
+_DELETE_CALLS = Statement(delete(own.audit).where(_audit.id.in_(_BATCH_OF_VALUES)))
+_DELETE_DETAILS = [
+    Statement(
+        delete(table).where(
+            table.c.request_id.in_(_BATCH_OF_VALUES),
+            ~select(_audit.id).where(_audit.request_id == table.c.request_id).exists(),
+        )
+    )
+    for table in (own.execution_log, own.history)
+]
 _NEXT_KEYS = Statement(
     select(_receipts.call_key).where(_receipts.call_key > own.value("after")).order_by(_receipts.call_key).limit(BATCH)
 )
@@ -42,8 +57,10 @@ async def prune(database: Database, before: datetime) -> Pruned:
     """Open audit rows stay. So do the receipts' keys and fingerprints, so that an old retry still writes nothing."""
     limit = format_instant(before)
     audit_rows = results = 0
-    while removed := await database.write(partial(_remove_calls, limit)):
-        audit_rows += removed
+    last_id = 0
+    while calls := await database.read(partial(_old_calls, limit, last_id)):
+        audit_rows += await database.write(partial(_remove_calls, calls))
+        last_id = calls[-1][0]
     after: str | None = ""
     while after is not None:
         after, forgotten = await database.write(partial(_forget_results, limit, after))
@@ -51,15 +68,15 @@ async def prune(database: Database, before: datetime) -> Pruned:
     return Pruned(audit_rows, results)
 
 
-async def _remove_calls(before: str, session: Session) -> int:
-    calls = await session.fetch(_OLD_CALLS, {"before": before})
-    if not calls:
-        return 0
-    ids, request_ids = ([literal(value) for value in values] for values in zip(*calls, strict=True))
-    removed = await session.execute(Statement(delete(own.audit).where(_audit.id.in_(ids))), {})
-    for table in (own.execution_log, own.history):
-        still_audited = select(_audit.id).where(_audit.request_id == table.c.request_id).exists()
-        await session.execute(Statement(delete(table).where(table.c.request_id.in_(request_ids), ~still_audited)), {})
+async def _old_calls(before: str, after: int, session: Session) -> Sequence[Sequence[Any]]:
+    return await session.fetch(_OLD_CALLS, {"before": before, "after": after})
+
+
+async def _remove_calls(calls: Sequence[Sequence[Any]], session: Session) -> int:
+    ids, request_ids = zip(*calls, *[calls[0]] * (BATCH - len(calls)), strict=True)
+    removed = await session.execute(_DELETE_CALLS, where.parameters(ids))
+    for statement in _DELETE_DETAILS:
+        await session.execute(statement, where.parameters(request_ids))
     return removed
 
 

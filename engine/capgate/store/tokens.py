@@ -4,8 +4,8 @@ import hashlib
 import hmac
 import re
 import secrets
-from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import select
@@ -64,7 +64,7 @@ async def verify(session: Session, token: str) -> Identity | None:
     if public := token_id(token):
         for row in await session.fetch(_FIND, {"id": public}):
             if hmac.compare_digest(row[0], _hash(token)):
-                return _identity(row)
+                return _identity(tuple(row))
     return None
 
 
@@ -73,10 +73,11 @@ async def exists(session: Session, public: str) -> bool:
 
 
 async def unexpired(session: Session, now: datetime) -> list[Identity]:
-    return [_identity(row) for row in await session.fetch(_UNEXPIRED, {"now": format_instant(now)})]
+    return [_identity(tuple(row)) for row in await session.fetch(_UNEXPIRED, {"now": format_instant(now)})]
 
 
-def _identity(row: Sequence[Any]) -> Identity:
+@lru_cache(maxsize=10_000)
+def _identity(row: tuple[Any, ...]) -> Identity:
     _, public, client, user, org, scopes, expires = row
     return Identity(
         client=client,

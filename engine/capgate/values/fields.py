@@ -55,6 +55,23 @@ class FieldType(Stored):
         """Whether a value of the right type, other than null, can still be refused."""
         return self != FieldType(type=self.type, description=self.description, nullable=self.nullable, zone=self.zone)
 
+    @cached_property
+    def quantum(self) -> Decimal | None:
+        """The smallest step of a decimal with a scale."""
+        return None if self.scale is None else Decimal(1).scaleb(-self.scale)
+
+    @cached_property
+    def shape_as_json(self) -> dict[str, Any]:
+        """As the snapshot would store `shape()`."""
+        members = {name: member.shape_as_json for name, member in self.properties.items()}
+        parts = {
+            "type": self.type,
+            "zone": self.zone,
+            "items": self.items and self.items.shape_as_json,
+            "properties": members,
+        }
+        return {key: part for key, part in parts.items() if part}
+
     def shape(self) -> "FieldType":
         """What kind of value this is, without prose, limits or nullability."""
         return FieldType(

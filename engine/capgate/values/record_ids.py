@@ -14,6 +14,8 @@ MAX_RECORD_ID_LENGTH = 1024
 
 
 def format_record_id(kinds: Sequence[FieldType], key: Key) -> str:
+    if len(key) == 1 and type(key[0]) in (str, int):
+        return str(key[0])
     parts = [to_wire(kind, value) for kind, value in zip(kinds, key, strict=True)]
     if len(parts) > 1:
         return canonical_json(parts)

@@ -105,15 +105,16 @@ def _decimal(kind: FieldType, value: object, trusted: bool) -> Decimal:
             raise BadValue(f"has more than {FLOAT_DIGITS} digits; send it as a string")
     else:
         raise BadValue('must be a decimal number in a string, such as "12.50"')
-    if number.adjusted() >= MAX_DECIMAL_DIGITS or decimal_places(number) > MAX_DECIMAL_DIGITS:
+    fits = number.adjusted() < MAX_DECIMAL_DIGITS
+    if fits and kind.quantum and (padded := EXACT.quantize(number, kind.quantum)) == number:
+        number = padded
+    elif not fits or decimal_places(number) > MAX_DECIMAL_DIGITS:
         raise BadValue(f"must have at most {MAX_DECIMAL_DIGITS} digits")
-    if kind.scale is not None and decimal_places(number) <= kind.scale:
-        number = number.quantize(Decimal(1).scaleb(-kind.scale), context=EXACT)
     return number if number else number.copy_abs()
 
 
 def significant_digits(number: Decimal) -> int:
-    return len("".join(map(str, number.as_tuple().digits)).rstrip("0"))
+    return len(f"{number:E}".partition("E")[0].replace(".", "").strip("-0"))
 
 
 def decimal_places(number: Decimal) -> int:
@@ -241,6 +242,8 @@ def to_wire(kind: FieldType, value: Any) -> Any:
 
 def canonical(value: Any) -> Any:
     """A JSON form that is the same for every spelling of a typed value, whatever its field's scale or zone."""
+    if type(value) in (str, int):
+        return value
     if isinstance(value, Decimal):
         return format(value.normalize(EXACT), "f")
     if isinstance(value, datetime):

@@ -137,7 +137,7 @@ class _Story:
             self.checks.append(Check("record", "unchecked", _needs(lacking)))
             self.checks += (self._of_policy(policy, "unchecked", _needs(lacking)) for policy in model.row_policies)
             return None
-        record = await self._source.run(context.caller.tenant, read_record(context))
+        record = await self._source.run(context.caller.tenant, lambda: read_record(context))
         where = "tenant and organisation" if model.org_column else "tenant"
         self.checks.append(Check("record", "passed", f"the {ticked(model.name)} is in the caller's {where}"))
         self._note_rules(self._tracer.take())
@@ -153,8 +153,8 @@ class _Story:
                 if policy.when.evaluate(context.variables()) is False:
                     return self._of_policy(policy, "skipped", f"does not apply: {when} is false")
         tests = [
-            policy.that and f"`{policy.that.text}`",
-            policy.through and f"its `{policy.through.object}` is visible",
+            f"`{policy.that.text}`" if policy.that else None,
+            f"its `{policy.through.object}` is visible" if policy.through else None,
         ]
         detail = f"keeps a row only if {' and '.join(filter(None, tests))}"
         return self._of_policy(policy, "passed", f"where {when}, {detail}" if when else detail)
@@ -166,13 +166,13 @@ class _Story:
     async def _whole(self, context: Context) -> None:
         tenant = context.caller.tenant
         if context.access.capability.behavior == "ACTION":
-            plan = await self._source.run(tenant, plan_action(context, context.now))
+            plan = await self._source.run(tenant, lambda: plan_action(context, context.now))
             self._source.check_storable(context, plan)
             self._note_rules(self._tracer.take())
             detail = f"once a person confirms: {self._planned(context, plan)}"
             self.checks.append(Check("plan", "passed", detail, self._subject.capability.key_at("steps").span))
             return
-        page = await self._source.run(tenant, read_page(context, DEFAULT_READ_LIMIT, None))
+        page = await self._source.run(tenant, lambda: read_page(context, DEFAULT_READ_LIMIT, None))
         seen = self._tracer.take()
         if context.key is None:
             seen = [each for each in seen if each.site.kind != "row policy"]

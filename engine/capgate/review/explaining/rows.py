@@ -1,6 +1,6 @@
 """Where `explain` gets rows and revocations. Nothing here writes, and capgate's own tables need not exist."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -35,11 +35,11 @@ class RowSource:
     def has_database(self) -> bool:
         return self.database is not None
 
-    async def run(self, tenant: str, reading: Reading[T]) -> T:
+    async def run(self, tenant: str, start: Callable[[], Reading[T]]) -> T:
         if self.database is not None:
-            return await self.database.read(lambda session: run_reading(session, self.tables, tenant, reading))
+            return await self.database.read(lambda session: run_reading(session, self.tables, tenant, start()))
         try:
-            next(reading)
+            next(start())
         except StopIteration as finished:
             result: T = finished.value
             return result

@@ -107,10 +107,10 @@ class _Link(Link):
         await self.guarded(self._send(sql))
 
     async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
-        return (await self.guarded(self._send(*self.compiled(statement, parameters))))[0]
+        return (await self.guarded(self._send(*statement.bound(self.dialect, parameters))))[0]
 
     async def execute(self, statement: Statement, parameters: Parameters) -> int:
-        return (await self.guarded(self._send(*self.compiled(statement, parameters))))[1]
+        return (await self.guarded(self._send(*statement.bound(self.dialect, parameters))))[1]
 
     async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None:
         for each in parameters:

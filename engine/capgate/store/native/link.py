@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 from sqlalchemy import Dialect
-from sqlalchemy.sql.compiler import SQLCompiler
 
 from capgate.store.database import DatabaseError, Locks, Parameters, Statement, TableInfo
 from capgate.store.native.options import Options
@@ -89,14 +88,3 @@ class Link(ABC):
             if self.fault is None:
                 raise
         raise self.fault
-
-    def compiled(self, statement: Statement, parameters: Parameters) -> tuple[str, list[Any]]:
-        found = statement.compiled.get(self.dialect.name)
-        if found is None:
-            result = statement.clause.compile(dialect=self.dialect)
-            assert isinstance(result, SQLCompiler)
-            constants = result.params
-            slots = [(name, constants[name]) for name in result.positiontup or ()]
-            found = statement.compiled[self.dialect.name] = str(result), slots
-        sql, slots = found
-        return sql, [parameters.get(name, constant) for name, constant in slots]

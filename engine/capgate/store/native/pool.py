@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import URL
@@ -51,7 +51,7 @@ class PooledDatabase:
 
     async def _run(self, use: Callable[[Link], Awaitable[T]]) -> T:
         try:
-            async with asyncio.timeout(self._options.silence_timeout):
+            async with asyncio.timeout(self._options.silence_timeout) if self._places.locked() else nullcontext():
                 await self._places.acquire()
         except TimeoutError:
             raise DatabaseTimeout("every connection of the pool stayed busy") from None

@@ -87,16 +87,16 @@ class _Link(Link):
         await self.guarded(self._connection.execute(sql))
 
     async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
-        sql, values = self.compiled(statement, parameters)
+        sql, values = statement.bound(self.dialect, parameters)
         return list(map(tuple, await self.guarded(self._connection.fetch(sql, *values))))
 
     async def execute(self, statement: Statement, parameters: Parameters) -> int:
-        sql, values = self.compiled(statement, parameters)
+        sql, values = statement.bound(self.dialect, parameters)
         status = await self.guarded(self._connection.execute(sql, *values))
         return int(status.rpartition(" ")[2])
 
     async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None:
-        if rows := [self.compiled(statement, each) for each in parameters]:
+        if rows := [statement.bound(self.dialect, each) for each in parameters]:
             await self.guarded(self._connection.executemany(rows[0][0], [values for _, values in rows]))
 
     async def lock(self, locks: Locks) -> None:

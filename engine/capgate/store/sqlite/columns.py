@@ -176,11 +176,9 @@ class _Decimal(_Number):
 
     def decode(self, stored: Any) -> Any:
         if isinstance(stored, float) and math.isfinite(stored):
-            number = Decimal(repr(stored))
-            # As SQLite itself prints it: 0.1 + 0.2, summed by another program, is 0.3.
-            if self.kind.scale is None or decimal_places(number) > self.kind.scale:
-                number = Decimal(f"{stored:.{FLOAT_DIGITS}g}")
-            stored = number
+            fits = self.kind.scale is not None and round(stored, self.kind.scale) == stored
+            # Otherwise as SQLite itself prints it: 0.1 + 0.2, summed by another program, is 0.3.
+            stored = Decimal(repr(stored) if fits else f"{stored:.{FLOAT_DIGITS}g}")
         return super().decode(stored)
 
 

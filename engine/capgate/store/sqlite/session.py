@@ -1,7 +1,9 @@
 """Running work on one `sqlite3` connection, on the calling thread."""
 
+import math
 import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import text
@@ -24,7 +26,8 @@ from capgate.store.sqlite.tables import SqliteTable
 
 T = TypeVar("T")
 
-_DIALECT = sqlite.dialect(paramstyle="named")
+_THOUSANDS_OF_STEPS = 40
+_DIALECT = sqlite.dialect()
 _CONSTRAINTS = {
     "SQLITE_CONSTRAINT_FOREIGNKEY": "a foreign key",
     "SQLITE_CONSTRAINT_NOTNULL": "a not-null constraint",
@@ -41,8 +44,26 @@ _DEFINITION = Statement(
 _COLUMNS = Statement(text('SELECT name, type, "notnull" OR pk FROM pragma_table_xinfo(:name)'))
 
 
-def translated(error: sqlite3.Error) -> DatabaseError:
+class TooLong(BaseException):
+    """Work used up its `StepBudget`. Not an Exception, so that the work cannot take it for a failure of its own."""
+
+
+class StepBudget:
+    """Interrupts work that would keep the event loop waiting for more than a few milliseconds."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.left: float = math.inf
+        connection.set_progress_handler(self._spend, 1000)
+
+    def _spend(self) -> bool:
+        self.left -= 1
+        return self.left < 0
+
+
+def translated(error: sqlite3.Error) -> DatabaseError | TooLong:
     name = getattr(error, "sqlite_errorname", type(error).__name__)
+    if name == "SQLITE_INTERRUPT":
+        return TooLong()
     if name in _DUPLICATES:
         return DuplicateError("a unique constraint")
     if name in _CONSTRAINTS or isinstance(error, sqlite3.IntegrityError):
@@ -62,16 +83,14 @@ class _Session:
         self._connection = connection
 
     async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
-        sql, constants = _compiled(statement)
         try:
-            return self._connection.execute(sql, {**constants, **parameters}).fetchall()
+            return self._connection.execute(*statement.bound(_DIALECT, parameters)).fetchall()
         except sqlite3.Error as error:
             raise translated(error) from None
 
     async def execute(self, statement: Statement, parameters: Parameters) -> int:
-        sql, constants = _compiled(statement)
         try:
-            return self._connection.execute(sql, {**constants, **parameters}).rowcount
+            return self._connection.execute(*statement.bound(_DIALECT, parameters)).rowcount
         except sqlite3.Error as error:
             raise translated(error) from None
 
@@ -83,32 +102,28 @@ class _Session:
         """A write holds the whole file already."""
 
 
-def _compiled(statement: Statement) -> tuple[str, dict[str, Any]]:
-    compiled: tuple[str, dict[str, Any]] | None = statement.compiled.get("sqlite")
-    if compiled is None:
-        result = statement.clause.compile(dialect=_DIALECT)
-        constants = {name: value for name, value in result.params.items() if value is not None}
-        compiled = statement.compiled["sqlite"] = str(result), constants
-    return compiled
-
-
-def run_work(connection: sqlite3.Connection, work: Work[T]) -> T:
+def run_work(connection: sqlite3.Connection, work: Work[T], budget: StepBudget | None = None) -> T:
     running = work(_Session(connection)).__await__()
+    if budget is not None:
+        budget.left = _THOUSANDS_OF_STEPS
     try:
         next(running)
     except StopIteration as finished:
         result: T = finished.value
         return result
+    finally:
+        if budget is not None:
+            budget.left = math.inf
     running.close()
     raise RuntimeError("database work awaited something other than its session")
 
 
-def run_transaction(connection: sqlite3.Connection, begin: str, work: Work[T]) -> T:
+def run_transaction(connection: sqlite3.Connection, begin: str, work: Work[T], budget: StepBudget | None = None) -> T:
     try:
         try:
             connection.execute(begin)
-            result = run_work(connection, work)
-            _commit(connection)
+            result = run_work(connection, work, budget)
+            commit(connection)
             return result
         finally:
             connection.rollback()
@@ -116,13 +131,15 @@ def run_transaction(connection: sqlite3.Connection, begin: str, work: Work[T]) -
         raise translated(error) from None
 
 
-def _commit(connection: sqlite3.Connection) -> None:
+def commit(connection: sqlite3.Connection) -> None:
     try:
         connection.execute("COMMIT")
-    except sqlite3.IntegrityError:
-        raise  # A deferred foreign key: certainly not committed.
     except sqlite3.Error as error:
-        raise CommitUncertain(str(translated(error))) from None
+        with suppress(sqlite3.Error):
+            connection.rollback()
+        # Only a deferred foreign key says for certain that nothing was committed.
+        certain = isinstance(error, sqlite3.IntegrityError)
+        raise (translated(error) if certain else CommitUncertain(str(translated(error)))) from None
 
 
 def prepare(connection: sqlite3.Connection) -> None:
