@@ -20,9 +20,9 @@ def anyio_backend():
 
 @pytest.fixture(autouse=True)
 def _own_folder_and_environment(tmp_path, monkeypatch):
-    """`capgate -C` changes the working directory, and `CAPGATE_*` variables change what commands do."""
+    """`capgate -C` changes the working directory, and `CAPGATE_*` and `OTEL_*` variables change what commands do."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("CAPGATE_")]:
+    for name in [name for name in os.environ if name.startswith(("CAPGATE_", "OTEL_"))]:
         monkeypatch.delenv(name)
 
 

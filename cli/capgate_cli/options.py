@@ -23,7 +23,7 @@ def database_option(*, required: bool = True) -> Callable[[F], F]:
         show_envvar=True,
         required=required,
         metavar="URL",
-        help="The database, such as sqlite:///shop.db.",
+        help="The database, such as sqlite:///shop.db, postgresql://host/shop or mysql://host/shop.",
     )
 
 
