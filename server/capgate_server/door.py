@@ -15,6 +15,7 @@ from capgate.policy.identity import Identity, unauthenticated
 from capgate.policy.scopes import CAPABILITY_CODE, OPERATIONS, allows, scope_for
 from capgate.runtime.logs import log_event
 from capgate.runtime.service import Service
+from capgate_server.identity.challenges import Challenges
 from capgate_server.tools import SEARCH, ToolSpec
 from capgate_server.visitor import SCOPE_KEY, Visitor
 
@@ -28,11 +29,17 @@ class IdentityResolver(Protocol):
 
 class Door:
     def __init__(
-        self, inside: ASGIApp, service: Service, resolve: IdentityResolver, tools: Mapping[str, ToolSpec]
+        self,
+        inside: ASGIApp,
+        service: Service,
+        resolve: IdentityResolver,
+        challenges: Challenges,
+        tools: Mapping[str, ToolSpec],
     ) -> None:
         self._inside = inside
         self._service = service
         self._resolve = resolve
+        self._challenges = challenges
         self._tools = tools
         self._inside_if_scoped = RequestBodyLimitMiddleware(self._check_scope, MAX_REQUEST_BYTES)
 
@@ -49,7 +56,7 @@ class Door:
             log_event(
                 "request_refused", requestId=request_id, errorCode=error.code, rule=error.rule, user=user, client=client
             )
-            challenge = "Bearer" if token is None else 'Bearer error="invalid_token"'
+            challenge = self._challenges.unauthenticated(scope, had_token=token is not None)
             await _refusal(error, request_id, challenge)(scope, receive, send)
             return
         scope[SCOPE_KEY] = Visitor(request_id, identity)
@@ -63,7 +70,7 @@ class Door:
             body = await Request(scope, receive).body()
         except ClientDisconnect:
             return
-        if refusal := await self._scope_refusal(scope[SCOPE_KEY], body):
+        if refusal := await self._scope_refusal(scope, body):
             await refusal(scope, receive, send)
             return
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -73,7 +80,8 @@ class Door:
 
         await self._inside(scope, receive_again, send)
 
-    async def _scope_refusal(self, visitor: Visitor, body: bytes) -> Response | None:
+    async def _scope_refusal(self, scope: Scope, body: bytes) -> Response | None:
+        visitor: Visitor = scope[SCOPE_KEY]
         message = None
         with suppress(ValueError, RecursionError):  # The protocol layer answers what is not JSON.
             message = json.loads(body)
@@ -89,7 +97,7 @@ class Door:
         if tool.operation is None or allows(visitor.identity.scopes, tool.operation, code):
             return None
         error = await self._service.refuse_scope(visitor.identity, tool.operation, code, payload, visitor.request_id)
-        challenge = f'Bearer error="insufficient_scope", scope="{scope_for(tool.operation, code)}"'
+        challenge = self._challenges.insufficient_scope(scope, visitor.identity, scope_for(tool.operation, code))
         return _refusal(error, visitor.request_id, challenge)
 
 

@@ -18,6 +18,8 @@ from capgate.runtime.catalog import Catalog
 from capgate.runtime.logs import log_event
 from capgate.runtime.service import Service
 from capgate.snapshot.snapshot import Snapshot, load_snapshot
+from capgate_server.identity.trust import trusted_issuers
+from capgate_server.settings import Settings
 
 POLL_SECONDS = 0.1
 POLLS_BETWEEN_RETRIES = 10
@@ -62,7 +64,7 @@ class Reloader:
     def _stamps(self) -> dict[Path, object]:
         return {path: _stamp(path) for path in self._source.files()}
 
-    async def follow(self, service: Service, *, identity_only: bool) -> None:
+    async def follow(self, service: Service, settings: Settings) -> None:
         """Runs until it is cancelled."""
         previous, polls = self._read, 0
         while True:
@@ -72,16 +74,18 @@ class Reloader:
             # write within one tick of the file's clock.
             if stamps == previous and stamps != self._read:
                 self._read, polls = stamps, 0
-                await self._read_source()
+                await self._read_source(settings)
             # A whole snapshot is offered again and again: it may be ahead of its table's migration.
             if self._waiting is not None and polls % POLLS_BETWEEN_RETRIES == 0:
-                await self._offer(self._waiting, service, identity_only)
+                await self._offer(self._waiting, service, settings.ping_only)
             previous, polls = stamps, polls + 1
 
-    async def _read_source(self) -> None:
+    async def _read_source(self, settings: Settings) -> None:
         self._waiting = self._complaint = None
         try:
-            self._waiting = await asyncio.to_thread(self._source.load)
+            snapshot = await asyncio.to_thread(self._source.load)
+            trusted_issuers(snapshot, settings.issuers)
+            self._waiting = snapshot
         except Exception as error:  # No file may end the watch.
             self._reject("invalid", error)
 

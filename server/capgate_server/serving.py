@@ -50,8 +50,10 @@ async def serving(service: Service, settings: Settings, reloader: Reloader | Non
         async with app.transport.running():
             running = asyncio.create_task(server.serve([listener]))
             chores = [asyncio.create_task(_keep_sweeping(service))]
+            if settings.issuers:
+                chores.append(asyncio.create_task(app.resolver.keep_keys_fresh()))
             if reloader:
-                chores.append(asyncio.create_task(reloader.follow(service, identity_only=settings.ping_only)))
+                chores.append(asyncio.create_task(reloader.follow(service, settings)))
             try:
                 yield f"http://{settings.url_host}:{listener.getsockname()[1]}/mcp"
             finally:

@@ -1,7 +1,8 @@
 """How a server is set up."""
 
-import ipaddress
 from dataclasses import dataclass
+
+from capgate.snapshot.urls import is_loopback
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,6 +11,10 @@ class Settings:
     port: int = 8000
     """With 0, the system picks a free one."""
     public_url: str | None = None
+    issuers: tuple[str, ...] = ()
+    """The names of the Issuers to trust."""
+    built_in_tokens: bool = False
+    """Whether they work beside `issuers`. Without any, they always do."""
     ping_only: bool = False
     sessions_per_caller: int = 500
 
@@ -19,7 +24,4 @@ class Settings:
 
     @property
     def is_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+        return is_loopback(self.host)

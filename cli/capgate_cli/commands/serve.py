@@ -29,6 +29,17 @@ def address(text: str) -> str:
     "--port", type=click.IntRange(0, 65535), default=Settings.port, show_envvar=True, help="0 picks a free one."
 )
 @click.option("--public-url", type=options.http_url, show_envvar=True, help="The URL that clients use, behind a proxy.")
+@click.option(
+    "--issuer",
+    "issuers",
+    multiple=True,
+    metavar="NAME",
+    envvar="CAPGATE_ISSUER",
+    allow_from_autoenv=False,
+    show_envvar=True,
+    help="Accept the tokens of this Issuer, in place of built-in ones. Repeatable.",
+)
+@click.option("--built-in-tokens", is_flag=True, show_envvar=True, help="Accept built-in tokens beside an --issuer.")
 @click.option("--ping-only", is_flag=True, show_envvar=True, help="Switch off everything but ping and identity.")
 @click.option(
     "--dev",
@@ -37,10 +48,25 @@ def address(text: str) -> str:
     help="Serve the working tree with its drafts, and reload on save. Loopback only.",
 )
 def command(
-    database: str, snapshot_path: Path, host: str, port: int, public_url: str | None, ping_only: bool, dev: bool
+    database: str,
+    snapshot_path: Path,
+    host: str,
+    port: int,
+    public_url: str | None,
+    issuers: tuple[str, ...],
+    built_in_tokens: bool,
+    ping_only: bool,
+    dev: bool,
 ) -> None:
     """Serve the snapshot over MCP at /mcp, until Ctrl-C or SIGTERM. Logs go to standard error, as JSON lines."""
-    settings = Settings(host=host, port=port, public_url=public_url, ping_only=ping_only)
+    settings = Settings(
+        host=host,
+        port=port,
+        public_url=public_url,
+        issuers=tuple(dict.fromkeys(issuers)),
+        built_in_tokens=built_in_tokens,
+        ping_only=ping_only,
+    )
     source = _drafts(settings) if dev else snapshot_file(snapshot_path)
     log_to_stderr()
     run(_serve(Reloader(source), database, settings))
@@ -51,6 +77,8 @@ def _drafts(settings: Settings) -> Source:
         raise click.UsageError("--dev runs unpublished drafts, so --host must be a loopback address")
     if settings.public_url:
         raise click.UsageError("--dev runs unpublished drafts, so it cannot have a --public-url")
+    if settings.issuers:
+        raise click.UsageError("--dev runs unpublished drafts, so it cannot have an --issuer")
     if click.get_current_context().get_parameter_source("snapshot_path") is ParameterSource.COMMANDLINE:
         raise click.UsageError("--dev serves the working tree, so it takes no --snapshot")
     from capgate_cli.working_tree import working_tree  # No other server imports the compiler.

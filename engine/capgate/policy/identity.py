@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from capgate.errors import CallError, ErrorCode
 from capgate.policy.scopes import ALL_SCOPES, Operation, unrestricted_operations
-from capgate.snapshot.model import User
+from capgate.snapshot.model import Issuer, User
 from capgate.snapshot.snapshot import Snapshot
 from capgate.values.fields import FieldType
 from capgate.values.wire import UNSTORABLE, BadValue, from_wire
@@ -28,6 +28,8 @@ class Identity:
     scopes: Sequence[str] = (ALL_SCOPES,)
     profile: User | None = None
     """The user's tenant, roles and so on, where they do not come from the snapshot's directory."""
+    issuer: Issuer | None = None
+    """Set by a server: the provider that vouches for the caller, as it was defined when the token was read."""
     token_id: str | None = None
     """Set for everyone who came through a token, and so from outside the process."""
     expires: datetime | None = None
@@ -40,6 +42,8 @@ class Identity:
                 _require_text(name, value)
         if self.expires is not None and not (isinstance(self.expires, datetime) and self.expires.tzinfo):
             raise TypeError("`expires` must be a datetime with a time zone")
+        if not isinstance(self.issuer, Issuer | None):
+            raise TypeError("`issuer` is set by a server, and must be one of the snapshot's issuers")
         object.__setattr__(self, "scopes", _names("scopes", self.scopes))
         if self.profile is not None:
             object.__setattr__(self, "profile", _own_copy(self.profile))
@@ -49,9 +53,14 @@ class Identity:
         return "SERVICE" if self.user is None else "USER"
 
     @property
+    def issuer_url(self) -> str | None:
+        return self.issuer.base_url if self.issuer else None
+
+    @property
     def principal(self) -> list[str | None]:
         """What two tokens of the same person and client have in common, known even once they are revoked."""
-        return [self.client, self.user, self.profile.tenant if self.profile else None, self.org]
+        tenant = self.profile.tenant if self.profile else None
+        return [self.client, self.user, tenant, self.org, self.issuer_url]
 
 
 def _require_text(name: str, value: object) -> None:
@@ -127,6 +136,7 @@ class Caller:
     """What the scopes allow for every capability."""
     revoked_codes: frozenset[str]
     in_process: bool
+    issuer_url: str | None
 
     @cached_property
     def for_cel(self) -> dict[str, Any]:
@@ -146,7 +156,7 @@ class Caller:
     @property
     def principal(self) -> list[str | None]:
         """What makes two requests come from the same caller, whichever token each carries."""
-        return [self.actor_type, self.user, self.client, self.tenant, self.org]
+        return [self.actor_type, self.user, self.client, self.tenant, self.org, self.issuer_url]
 
 
 def unauthenticated(rule: str) -> CallError:
@@ -158,6 +168,9 @@ def resolve_caller(snapshot: Snapshot, identity: Identity, revocations: Revocati
     content = snapshot.content
     if identity.token_id and revocations.of("token", identity.token_id):
         raise unauthenticated("token-revoked")
+    # Its roles and tenant were worked out under the old definition, and may be more than the new one gives.
+    if identity.issuer and identity.issuer not in content.issuers.values():
+        raise unauthenticated("issuer-changed")
     client = content.clients.get(identity.client)
     if client is None or revocations.of("client", identity.client):
         raise unauthenticated("client-revoked" if client else "client-unknown")
@@ -185,6 +198,7 @@ def resolve_caller(snapshot: Snapshot, identity: Identity, revocations: Revocati
         operations=unrestricted_operations(identity.scopes),
         revoked_codes=revocations.capabilities | revocations.of("grant", client.name),
         in_process=identity.token_id is None,
+        issuer_url=identity.issuer_url,
     )
 
 
