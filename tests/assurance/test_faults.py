@@ -193,3 +193,27 @@ async def test_the_connection_is_cut_at_each_packet_of_an_invoke(opened, server_
             # A new connection prepares its statements in further packets, which would shift the count.
             await office.invoke(PLACE, ORDER)
         assert answers >= {"SUCCESS", "AUDIT_UNAVAILABLE"}
+
+
+@pytest.mark.parametrize("anyio_backend", [("asyncio", {"use_uvloop": True})], ids=["uvloop"])
+async def test_a_database_that_resets_each_new_connection_is_unavailable(opened, server_database, anyio_backend):
+    """As one that is crashing does. On uvloop, which the server runs on, a closed transport raises RuntimeError."""
+    async with proxied(server_database) as proxy, opened(server_database, proxy.url) as (office, _):
+        trial, proxy.turns_away = Trial(office), True
+        await proxy.reset_connections()
+        assert {await trial.call() for _ in range(20)} == {"AUTHORIZATION_UNAVAILABLE"}
+        proxy.turns_away = False
+        await trial.retry(was_written=False)
+
+
+async def test_an_unforeseen_error_after_a_doubtful_commit_does_not_deny_the_write(opened, database):
+    """A driver may raise anything while its server goes down."""
+    async with opened(database) as (office, inside):
+        faults = StepFaults(inside, database.dialect)
+        await Trial(office).call()
+        [commit] = [number for number, step in enumerate(faults.steps) if is_the_writes_commit(step)]
+        trial = Trial(office)
+        faults.arm(commit, takes_effect=True, stays_down=True, down_with=RuntimeError)
+        answer = await trial.call()
+        faults.arm(None)
+        assert (answer, trial.writes()) == ("OUTCOME_UNKNOWN", 1)

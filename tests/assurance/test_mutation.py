@@ -17,10 +17,20 @@ FILES = {
     "plan": "visibility requirements actions",
     "runtime": "invoke action apply replay trail callers cursors",
 }
-TESTS = ["tests/pipeline", "tests/server/test_confirmation.py", "tests/assurance/test_faults.py"]
-ON_SQLITE = "not postgresql and not mysql"
+TESTS = [
+    "tests/pipeline",
+    "tests/server/test_confirmation.py",
+    "tests/assurance/test_faults.py",
+    "tests/store/test_connections.py::test_a_commit_without_an_answer_is_never_reported_wrongly",
+    "tests/store/test_races.py::test_a_look_up_waits_for_a_row_that_matches_by_its_default",
+]
+# SQLite, and PostgreSQL for the two things that SQLite does not have: a lost connection, and locks.
+SELECTION = "not mysql and (not postgresql or test_connections or test_races) and not test_paging_property"
 
-EQUIVALENT = {}
+EQUIVALENT = {
+    "runtime/trail.py work: if prompt is None": "the row comes from the ticket, and `_execute` refuses a call without one",
+    "runtime/trail.py finish_in: if self.row is None": "`_execute` writes only after `begin_execution` has set the row",
+}
 """Checks whose removal changes nothing that a caller or the database can see, each with the reason."""
 
 
@@ -36,7 +46,8 @@ def remove_in_turn(folder, numbers, tests, selection):
         capture_output=True,
         text=True,
     )
-    assert isinstance(found := json.loads(findings.read_text()), dict), run.stdout[-3000:] + run.stderr
+    found = json.loads(findings.read_text())
+    assert isinstance(found, dict), run.stdout[-3000:] + run.stderr
     return found
 
 
@@ -48,7 +59,7 @@ def test_no_check_can_be_removed_without_a_test_failing(tmp_path, capsys):
         path = tmp_path / "capgate" / file
         path.write_text(with_switches(file, path.read_text(encoding="utf-8"), checks), encoding="utf-8")
 
-    found = remove_in_turn(tmp_path, range(len(checks)), TESTS, ON_SQLITE)
+    found = remove_in_turn(tmp_path, range(len(checks)), TESTS, SELECTION)
     survivors = [checks[int(number)] for number, test in found["caught_by"].items() if test is None]
     unexplained = [f"{check.name} (line {check.line})" for check in survivors if check.name not in EQUIVALENT]
     totals = (
@@ -57,8 +68,8 @@ def test_no_check_can_be_removed_without_a_test_failing(tmp_path, capsys):
         f"{len(unexplained)} unnoticed"
     )
     report(capsys, "\n  ".join([totals, *unexplained]))
-    assert not unexplained
-    assert not found["failing"], "these fail with every check in place"
+    assert unexplained == []
+    assert found["failing"] == [], "these fail with every check in place"
     assert set(EQUIVALENT) == {check.name for check in survivors}, "an excuse is no longer needed"
 
 

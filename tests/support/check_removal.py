@@ -1,4 +1,4 @@
-"""A pytest plugin that runs the collected tests once to learn which checks each meets, then once for each check without it.
+"""A pytest plugin that runs the tests once to learn which checks each meets, and then without each check in turn.
 
 Only a test that meets a check can notice its removal, so only those run. Each run is a fork of the process that has
 collected the tests, which saves importing everything again.

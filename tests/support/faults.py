@@ -1,6 +1,8 @@
 """Making a database fail: at one step of the `Database` protocol, or at one packet on its way to the server."""
 
 import asyncio
+import socket
+import struct
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -18,7 +20,8 @@ class StepFaults:
         database.write = partial(self._write, database.write)
         self.arm(None)
 
-    def arm(self, step, *, takes_effect=False, stays_down=False):
+    def arm(self, step, *, takes_effect=False, stays_down=False, down_with=DatabaseError):
+        self._down_with = down_with
         self._step, self._takes_effect, self._stays_down = step, takes_effect, stays_down
         self.steps = []
         """The SQL of each step so far. That of a commit is followed by its transaction's statements."""
@@ -32,7 +35,7 @@ class StepFaults:
 
     def _connect(self):
         if self.failed and self._stays_down:
-            raise DatabaseError("the server cannot be reached")
+            raise self._down_with("the server cannot be reached")
 
     async def statement(self, run, *arguments):
         self._connect()
@@ -74,12 +77,19 @@ class _FailingSession:
         return partial(self._faults.statement, member) if is_statement else member
 
 
+def _reset(transport):
+    transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    transport.abort()
+
+
 class Proxy:
     """Stands before a test's database server, and cuts a connection at the first packet that is chosen."""
 
     def __init__(self, port):
         self.server_port = port
         self.relays = set()
+        self.turns_away = False
+        """Whether new connections are ended as soon as they are accepted."""
         self.disarm()
 
     def disarm(self):
@@ -88,6 +98,13 @@ class Proxy:
     def arm(self, chooses, *, delivered):
         """`chooses` sees what the connection has sent since its last commit, ending with the packet in question."""
         self._chooses, self.delivered, self.has_cut = chooses, delivered, False
+
+    async def reset_connections(self):
+        """As a crash does. Returns once a client in this event loop has been told."""
+        for relay in list(self.relays):
+            _reset(relay.client)
+        for _ in range(10):
+            await asyncio.sleep(0)
 
     def cuts(self, sent):
         if self._chooses is None or not self._chooses(sent):
@@ -116,6 +133,8 @@ class _Requests(asyncio.Protocol):
         self.client = transport
         self._proxy.relays.add(self)
         self._connecting = asyncio.create_task(self._connect())
+        if self._proxy.turns_away:
+            _reset(transport)
 
     async def _connect(self):
         answers, loop = partial(_Answers, self.client), asyncio.get_running_loop()

@@ -1,4 +1,4 @@
-"""Unreliable clients that retry each payment with its key, and the comparison of what they were told with the tables."""
+"""Unreliable clients that retry each payment with its key, and a comparison of what they heard with the tables."""
 
 import asyncio
 from collections import Counter, defaultdict

@@ -65,6 +65,9 @@ class Replica:
         self.port = int(self.running.url().removesuffix("/mcp").rpartition(":")[2])
 
     def kill(self):
+        for line in self.running.errors.splitlines() if self.port else ():
+            if '"exception"' in line and "Database" not in line:
+                print(line)  # For pytest to show if the test fails.
         self.port = None
         self._stack.close()
 
