@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from capgate.errors import SetupError
-from capgate.policy.claims import TOKEN_ID_PREFIXES, jwt_id
+from capgate.policy.claims import TOKEN_ID_PREFIXES
 from capgate.policy.identity import Revocation
 from capgate.runtime.clock import system_clock
 from capgate.snapshot.snapshot import Content, load_snapshot
@@ -23,11 +23,8 @@ def command() -> None:
     """Switch something off. The next request fails on every server, as does a call that awaits confirmation."""
 
 
-_snapshot_option = options.snapshot_option("If this snapshot exists, a name that it lacks gets a warning.")
-
-
 @options.database_option()
-@_snapshot_option
+@options.snapshot_option("If this snapshot exists, a name that it lacks gets a warning.")
 def _revoke(wanted: list[Revocation], database: str, snapshot_path: Path) -> None:
     async def work(session: Session) -> list[bool]:
         for kind, subject, _ in wanted:
@@ -72,26 +69,6 @@ def _names(revocation: Revocation, content: Content) -> Iterator[tuple[str, str,
 
 
 add_kinds(command, _revoke)
-
-
-def _token_id(text: str) -> str:
-    if text.startswith(TOKEN_ID_PREFIXES) or "." not in text:
-        return tokens.token_id(text) or options.name(text)
-    import jwt  # Slow to import, and no other revocation needs it.
-
-    try:
-        return jwt_id(text, jwt.decode(text, options={"verify_signature": False}))
-    except (jwt.PyJWTError, ValueError):
-        raise ValueError("this is not a whole JWT; to name one by its `jti`, put `jti:` before that") from None
-
-
-@command.command("token")
-@options.database_option()
-@_snapshot_option
-@click.argument("ids", nargs=-1, required=True, metavar="TOKEN...", type=_token_id)
-def revoke_token(ids: tuple[str, ...], database: str, snapshot_path: Path) -> None:
-    """A token, by its ID or by the token itself. A JWT's ID is `jti:` and its `jti`."""
-    _revoke([Revocation("token", each) for each in ids], database, snapshot_path)
 
 
 @command.command("list")

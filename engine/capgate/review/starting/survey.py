@@ -83,7 +83,7 @@ async def _proposal(catalog: Catalog, schema: str | None, name: str, *, is_view:
     if not can_be_named(name):
         raise CannotModel(UNNAMEABLE)
     table = await catalog.table(schema, name)
-    info = table and await catalog.database.describe(schema, name)
+    info = await catalog.database.describe(schema, name) if table else None
     if table is None or info is None:
         raise CannotModel("this database user cannot see it")
     return propose(table, info)

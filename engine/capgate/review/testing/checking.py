@@ -80,7 +80,9 @@ def _case(project: Project, catalog: _Catalog, suite: TestDoc, doc: CaseDoc) -> 
     arguments = _arguments(project, doc, catalog[code], capability)
     result = None if doc.result is None else given_row(project, model, doc.result, doc.at("result"), owned=False)
     items = tuple(given_row(project, model, item, next(iter(item), doc.name), owned=False) for item in doc.items or ())
-    return identity and Case(
+    if not identity:
+        return None
+    return Case(
         name=str(doc.name),
         place=doc.name.span,
         identity=identity,
@@ -122,7 +124,7 @@ def _check_placement(project: Project, doc: CaseDoc, capability: Capability) -> 
 
 def _arguments(project: Project, doc: CaseDoc, versions: list[Capability], called: Capability) -> dict[str, Any]:
     """As a client would send them. They are held to nothing here if the case expects them to be refused."""
-    if doc.expect != ErrorCode.INVALID_ARGUMENT and doc.expect in _OUTCOMES:
+    if str(doc.expect) != ErrorCode.INVALID_ARGUMENT and doc.expect in _OUTCOMES:
         names = {name for each in versions for name in each.inputs}
         known(doc.arguments, names, project.report, "argument", called.code)
     return {str(name): _as_sent(called.inputs.get(name, ANY_JSON), node) for name, node in doc.arguments.items()}

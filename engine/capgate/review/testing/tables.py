@@ -93,7 +93,7 @@ class LeftOut:
                     self._values[model.table, field.column] = table.columns[name].encode(value)
 
     def install(self, connection: sqlite3.Connection, defaults: Iterable[GivenRow]) -> None:
-        given = {}
+        given: dict[tuple[str, str], Any] = {}
         for row in defaults:
             table = self._tables[row.object]
             given |= {(table.model.table, column): value for column, value in encode(table, row.values).items()}
