@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections import Counter
+from functools import partial
 from itertools import chain
 from random import Random
 
@@ -137,6 +138,7 @@ async def test_any_json_in_a_session(wire, caplog):
         async with session.stream("POST", body) as response:
             if response.status_code != 200:
                 return await body_of(response)
+            response.aiter_lines = partial(response.aiter_lines, max_line_length=None)  # A page can pass 1 MiB.
             events = Events(response)
             message = await events.next()
             if message.get("method") == "elicitation/create":

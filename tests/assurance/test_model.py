@@ -19,7 +19,7 @@ from support.real_shop import real_shop
 pytestmark = pytest.mark.anyio
 
 SEEDS = range(40 if os.environ.get("SOAK") == "1" else 1)
-STEPS = 800
+STEPS = 1000
 
 PLACES = [("acme", "north")] * 4 + [("acme", "south"), ("globex", "north"), ("globex", "north"), ("ACME", "north")]
 USUAL_HOLDERS = [("alice", None), ("bob", "north"), ("bob", "south"), ("carol", None), ("gus", None)]
@@ -303,6 +303,18 @@ def contents_of(ideal):
     return {"orders": ideal.orders, "refunds": sorted(ideal.refunds), "audit": audit, "log": sorted(ideal.log)}
 
 
+def not_reached(seen):
+    """What a history must have met, if it is to show anything."""
+    goals = {
+        "writes": seen["answer", "written"] >= 50,
+        "stored results": seen["propose", "replayed"] >= 10,
+        "races": seen["race", True] >= 10,
+        "each kind of revocation, twice": seen["revoke"] >= 16,
+        "refusals after a prompt": sum(seen["answer", code] > 0 for code in REFUSALS) >= 9,
+    } | {code: seen["propose", code] + seen["answer", code] > 0 for code in REFUSALS}
+    return [goal for goal, is_reached in goals.items() if not is_reached]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_every_history_matches_the_model(tmp_path, database, seed):
     ideal = IdealShop(orders={})
@@ -310,16 +322,10 @@ async def test_every_history_matches_the_model(tmp_path, database, seed):
         history = History(seed, ideal, real)
         await history.begin()
         try:
-            for _ in range(STEPS):
+            # Who wins a race changes the rest of a history, so a fixed length would now and then fall short.
+            while len(history.steps) < (4 * STEPS if not_reached(history.seen) else STEPS):
                 await history.step()
         finally:
             print(*history.steps[-25:], sep="\n")
             print(len(history.steps), "steps:", history.seen)
-
-    seen = history.seen
-    assert seen["answer", "written"] >= 40
-    assert seen["propose", "replayed"] >= 5
-    assert seen["race", True] >= 5
-    assert seen["revoke"] >= 16
-    assert sum(seen["propose", code] + seen["answer", code] > 0 for code in REFUSALS) >= 15
-    assert sum(seen["answer", code] > 0 for code in REFUSALS) >= 8
+    assert not_reached(history.seen) == []
