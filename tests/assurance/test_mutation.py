@@ -21,14 +21,16 @@ TESTS = [
     "tests/pipeline",
     "tests/server/test_confirmation.py",
     "tests/assurance/test_faults.py",
+    "tests/identity/test_trust.py::test_a_changed_issuer_applies_to_remembered_tokens_and_open_prompts",
     "tests/store/test_connections.py::test_a_commit_without_an_answer_is_never_reported_wrongly",
     "tests/store/test_races.py::test_a_look_up_waits_for_a_row_that_matches_by_its_default",
 ]
-# SQLite, and PostgreSQL for the two things that SQLite does not have: a lost connection, and locks.
-SELECTION = "not mysql and (not postgresql or test_connections or test_races) and not test_paging_property"
+# SQLite, and PostgreSQL for what SQLite does not have: a lost connection, locks, and strict columns.
+ON_POSTGRESQL = "test_connections or test_races or cannot_be_stamped"
+SELECTION = f"not mysql and (not postgresql or {ON_POSTGRESQL}) and not test_paging_property"
 
 EQUIVALENT = {
-    "runtime/trail.py work: if prompt is None": "the row comes from the ticket, and `_execute` refuses a call without one",
+    "runtime/trail.py work: if prompt is None": "the row is the ticket's, and `_execute` refuses a call without one",
     "runtime/trail.py finish_in: if self.row is None": "`_execute` writes only after `begin_execution` has set the row",
 }
 """Checks whose removal changes nothing that a caller or the database can see, each with the reason."""
@@ -67,10 +69,10 @@ def test_no_check_can_be_removed_without_a_test_failing(tmp_path, capsys):
         f"{len(checks) - len(survivors)} caught, {len(survivors) - len(unexplained)} equivalent, "
         f"{len(unexplained)} unnoticed"
     )
-    report(capsys, "\n  ".join([totals, *unexplained]))
+    report(capsys, "\n  ".join([totals, *unexplained, *(f"fails anyway: {test}" for test in found["failing"])]))
     assert unexplained == []
-    assert found["failing"] == [], "these fail with every check in place"
     assert set(EQUIVALENT) == {check.name for check in survivors}, "an excuse is no longer needed"
+    assert found["failing"] == [], "these fail with every check in place"
 
 
 def test_each_kind_of_check_is_found_and_can_be_switched_off_alone(monkeypatch):

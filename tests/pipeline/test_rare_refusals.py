@@ -43,6 +43,32 @@ async def test_twins_that_each_pass_every_requirement_write_once(office):
     assert (office.count("refunds"), sum(result["idempotentHit"] for result in results)) == (1, 3)
 
 
+async def test_a_twin_that_commits_just_before_the_pending_row_is_not_written_again(office):
+    """It cannot abandon a row that is not pending yet, so only the claim on the key stands in the way."""
+    key, twins = new_key(), []
+
+    async def after_the_twin(transaction, work):
+        if twins:
+            await twins.pop()
+        return await transaction(work)
+
+    person = Person(meanwhile=lambda: twins.append(office.invoke(REFUND, FIVE, 1, key=key)))
+    async with office.intercepted(after_the_twin) as late:
+        assert (await late.invoke(REFUND, FIVE, 1, key=key, person=person))["idempotentHit"]
+    assert office.count("refunds") == 1
+
+
+async def test_no_prompt_is_opened_past_the_callers_share(quick_office, monkeypatch):
+    async def ask_for_another():
+        with refused("RATE_LIMITED", rule="open-prompts"):
+            await quick_office.invoke(REFUND, FIVE, 1)
+
+    monkeypatch.setattr("capgate.runtime.rate_limit.MAX_OPEN_PROMPTS", 1)
+    await quick_office.invoke(REFUND, FIVE, 1, person=Person(meanwhile=ask_for_another))
+    await quick_office.invoke(REFUND, FIVE, 1)
+    assert quick_office.count("refunds") == 2
+
+
 async def test_a_twins_result_is_given_although_an_upgrade_now_refuses_the_arguments(quick_office):
     async def write_and_upgrade():
         await quick_office.invoke(REFUND, FIVE, 1, key=key)
@@ -93,6 +119,11 @@ async def test_an_unknown_key_beside_the_arguments_is_named(quick_office):
 def test_a_profiles_tenant_must_be_text_that_the_audit_can_store(tenant, error):
     with pytest.raises(error, match="tenant"):
         capgate.Identity(client="desk", user="zoe", profile=capgate.User(tenant=tenant))
+
+
+def test_an_issuer_cannot_be_given_by_name():
+    with pytest.raises(TypeError, match="issuer"):
+        capgate.Identity(client="desk", user="zoe", issuer="https://login.example")
 
 
 async def test_a_forged_capability_is_left_out_of_a_search_and_spoils_no_other(quick_office, tmp_path):
