@@ -97,10 +97,10 @@ def issue_token(bench: Bench, database: Database, user: str = "clerk", client: s
     return run(CAPGATE, "token", "issue", *options, cwd=bench.scratch).strip()
 
 
-def serve(snapshot: Path, database: Database) -> AbstractContextManager[Server]:
+def serve(snapshot: Path, database: Database, *more: str) -> AbstractContextManager[Server]:
     port = free_port()
     options = ["--database", database.url, "--snapshot", snapshot, "--host", HOST, "--port", port]
-    return serving(port, CAPGATE, "serve", *options)
+    return serving(port, CAPGATE, "serve", *options, *more)
 
 
 @cache

@@ -1,14 +1,20 @@
-"""The audit as text, JSON and CSV, each written an entry at a time."""
+"""The audit as text, JSON and CSV, each written a batch at a time."""
 
-import csv
+import json
 import sys
-from collections.abc import AsyncIterable, Iterator
+from collections.abc import AsyncIterable, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain
 
 from capgate.store.audit_search import FIELDS
-from capgate.text import printable, quoted
+from capgate.text import printable
 from capgate.values.canonical import JsonObject
 
+Batches = AsyncIterable[Iterable[JsonObject]]
+
 _FORMULA_STARTS = ("=", "+", "-", "@")
+# One encoder for every entry, where `quoted` makes one a call. Each line or cell goes through `printable` afterwards.
+_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 def text_lines(entry: JsonObject) -> Iterator[str]:
@@ -17,46 +23,56 @@ def text_lines(entry: JsonObject) -> Iterator[str]:
         outcome += " (repeat, no write)"
     elif entry["rule"] and outcome != "SUCCESS":
         outcome += f" ({entry['rule']})"
-    record = "" if entry["recordId"] is None else f" {quoted(entry['recordId'])}"
+    record = "" if entry["recordId"] is None else f" {_json(entry['recordId'])}"
     who = f"{entry['user'] or '-'} via {entry['client']}"
     yield printable(f"{entry['at'][:19]}Z  {who}  {entry['capability'] or '-'}{record}  {outcome}")
     for write in entry["writes"]:
-        history = write["history"]
-        fields = [
-            f"{name} {quoted(history[name]['old'])} → {quoted(history[name]['new'])}" if name in history else name
-            for name in dict.fromkeys([*write["fields"], *history])
-        ]
-        yield printable(
-            f"    {write['operation'].lower()} {write['object']} {quoted(write['recordId'])}: {', '.join(fields)}"
-        )
+        fields = {name: name for name in write["fields"]}
+        for name, change in write["history"].items():
+            fields[name] = f"{name} {_json(change['old'])} → {_json(change['new'])}"
+        row = f"{write['object']} {_json(write['recordId'])}"
+        yield printable(f"    {write['operation'].lower()} {row}: {', '.join(fields.values())}")
 
 
-async def write_text(entries: AsyncIterable[JsonObject]) -> None:
-    async for entry in entries:
-        sys.stdout.writelines(f"{line}\n" for line in text_lines(entry))
+def _write_lines(lines: Iterable[str]) -> None:
+    """In one piece, as standard output may be unbuffered."""
+    sys.stdout.write("\n".join(lines) + "\n")
 
 
-async def write_json(entries: AsyncIterable[JsonObject]) -> None:
+async def write_text(batches: Batches) -> None:
+    async for batch in batches:
+        _write_lines(chain.from_iterable(map(text_lines, batch)))
+
+
+async def write_json(batches: Batches) -> None:
     """One array, with an entry on each line."""
     separator = "\n"
     sys.stdout.write("[")
-    async for entry in entries:
-        sys.stdout.write(separator + quoted(entry))
+    async for batch in batches:
+        sys.stdout.write(separator + ",\n".join(map(printable, map(_json, batch))))
         separator = ",\n"
     sys.stdout.write("\n]\n")
 
 
-async def write_csv(entries: AsyncIterable[JsonObject]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow([*FIELDS, "writes"])
-    async for entry in entries:
-        writer.writerow(map(_cell, entry.values()))
+async def write_csv(batches: Batches) -> None:
+    _write_lines([",".join([*FIELDS, "writes"])])
+    async for batch in batches:
+        _write_lines(map(_csv_line, batch))
 
 
-def _cell(value: object) -> str:
-    """An apostrophe keeps a spreadsheet from running the text as a formula."""
-    text = "" if value is None else printable(value) if isinstance(value, str) else quoted(value)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+def _csv_line(entry: JsonObject) -> str:
+    """Without the `csv` module, which would go through every character of values that mostly repeat."""
+    *values, writes = entry.values()
+    return ",".join(map(_cell, [*values, _json(writes)]))
+
+
+@lru_cache(maxsize=4096)
+def _cell(value: str | bool | None) -> str:
+    """An apostrophe keeps a spreadsheet from running the text as a formula. `printable` leaves no line break."""
+    text = "" if value is None else printable(value if isinstance(value, str) else _json(value))
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if '"' in text or "," in text else text
 
 
 WRITERS = {"text": write_text, "json": write_json, "csv": write_csv}

@@ -6,15 +6,17 @@ an inode, and so miss a swapped parent folder or a write on a network volume.
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from capgate.errors import CapgateError, SetupError
-from capgate.runtime.callers import Callers
-from capgate.runtime.catalog import Catalog
+from capgate.runtime.catalog import open_catalog
+from capgate.runtime.discovery import prepare_search
 from capgate.runtime.logs import log_event
 from capgate.runtime.service import Service
 from capgate.snapshot.snapshot import Snapshot, load_snapshot
@@ -23,6 +25,7 @@ from capgate_server.settings import Settings
 
 POLL_SECONDS = 0.1
 POLLS_BETWEEN_RETRIES = 10
+TURN_SECONDS = 0.0003
 
 Problem = Literal["invalid", "drift", "database unavailable"]
 
@@ -45,6 +48,17 @@ def _stamp(path: Path) -> object:
     except OSError:
         return None
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@contextmanager
+def _short_turns() -> Iterator[None]:
+    """A call gives up Python's global lock dozens of times, and a busy thread would keep it for 5 ms on each."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(TURN_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 class Reloader:
@@ -83,7 +97,8 @@ class Reloader:
     async def _read_source(self, settings: Settings) -> None:
         self._waiting = self._complaint = None
         try:
-            snapshot = await asyncio.to_thread(self._source.load)
+            with _short_turns():
+                snapshot = await asyncio.to_thread(self._source.load)
             trusted_issuers(snapshot, settings.issuers)
             self._waiting = snapshot
         except Exception as error:  # No file may end the watch.
@@ -92,10 +107,9 @@ class Reloader:
     async def _offer(self, snapshot: Snapshot, service: Service, identity_only: bool) -> None:
         is_new = snapshot.digest != service.catalog.snapshot.digest
         try:
-            if is_new and identity_only:
-                service.catalog = Catalog(snapshot, {}, Callers(snapshot))
-            elif is_new:
-                await service.load(snapshot)
+            if is_new:
+                await prepare_search(snapshot, replacing=service.catalog.snapshot)
+                service.catalog = await open_catalog(snapshot, service.database, identity_only=identity_only)
         except Exception as error:
             self._reject("drift" if isinstance(error, SetupError) else "database unavailable", error)
             return

@@ -89,3 +89,13 @@ def test_a_forged_capability_is_never_handed_to_an_executor(tmp_path, change, ch
     with pytest.raises(CallError) as refusal:
         snapshot.capability(*REFERENCE.split("@"))
     assert refusal.value.code == ErrorCode.POLICY_MISMATCH
+
+
+@pytest.mark.parametrize(
+    "outline", [{"permission": "other"}, {"steps": [{"object": "shop/order"}]}, {"body": "["}, {"body": "[]"}]
+)
+def test_a_capability_that_belies_its_outline_is_never_handed_to_an_executor(tmp_path, outline):
+    snapshot = capgate.load_snapshot(forge(pinned_content(), tmp_path / "s.json", outline))
+    with pytest.raises(CallError) as refusal:
+        snapshot.capability(*REFERENCE.split("@"))
+    assert refusal.value.code == ErrorCode.POLICY_MISMATCH

@@ -11,7 +11,7 @@ from capgate_cli.access_formats import access_as_json, echo_access
 from capgate_cli.diagnostics import refusing_errors
 from capgate_cli.options import format_option
 from capgate_cli.output import echo_json, note
-from capgate_cli.progress import progress
+from capgate_cli.tracking import working_on_project
 
 
 @click.command("access")
@@ -24,7 +24,7 @@ def command(
     user: str | None, client: str | None, object_name: str | None, field: str | None, output_format: str
 ) -> None:
     """Show who can read or write which field, through which client and capability, and on what conditions."""
-    with refusing_errors("access cannot be worked out"), progress("Compiling"):
+    with refusing_errors("access cannot be worked out"), working_on_project("Compiling"):
         project = check_project(Path())
         snapshot = project.snapshot()
     content = snapshot.content
@@ -38,7 +38,8 @@ def command(
     if drafts := project.drafts:
         note(f"{counted(len(drafts), 'draft')} left out, with any grants: {listed(drafts)}")
 
-    rows = survey(snapshot, datetime.now(UTC), user=user, client=client, object_name=object_name, field=field)
+    with working_on_project("Working out access"):
+        rows = survey(snapshot, datetime.now(UTC), user=user, client=client, object_name=object_name, field=field)
     if output_format == "json":
         echo_json(access_as_json(rows))
     else:

@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
+from capgate.snapshot.collector import collect_seldom
 from capgate.store.audit import OUTCOMES
-from capgate.store.audit_search import AuditFilter, search_audit
+from capgate.store.audit_search import AuditFilter, audit_batches
 from capgate.store.state import open_migrated
 from capgate_cli import options
 from capgate_cli.audit_formats import WRITERS
@@ -43,7 +44,8 @@ def command(database: str, last: int | None, output_format: str, **filters: Any)
 
     async def show() -> None:
         async with open_migrated(database) as opened:
-            await WRITERS[output_format](search_audit(opened, AuditFilter(**filters), last))
+            await WRITERS[output_format](audit_batches(opened, AuditFilter(**filters), last))
 
+    collect_seldom()
     run(show())
     sys.stdout.flush()  # Here click handles a closed pipe; at exit, Python would complain of it.

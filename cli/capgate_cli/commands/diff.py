@@ -7,7 +7,7 @@ from capgate_cli.diagnostics import echo_diagnostics
 from capgate_cli.diff_formats import echo_review, review_as_json, review_as_markdown
 from capgate_cli.options import format_option
 from capgate_cli.output import echo_json
-from capgate_cli.progress import progress
+from capgate_cli.tracking import working_on_project
 
 
 @click.command("diff")
@@ -19,7 +19,7 @@ def command(against: str, fail_on: str | None, output_format: str) -> None:
 
     A changed or missing entry of capgate.lock always fails, and so does a tree that does not compile.
     """
-    with progress("Comparing"):
+    with working_on_project("Comparing"):
         review = review_against(Path(), against)
     echo_diagnostics(review.errors, err=True)
     if output_format == "json":

@@ -1,11 +1,9 @@
 from collections import Counter
-from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
-from capgate.compiler.files import FOLDERS
 from capgate.compiler.project import Project, check_project
 from capgate.review.linting.references import ForeignKeys, check_references
 from capgate.review.linting.usage import check_usage
@@ -16,10 +14,7 @@ from capgate_cli.diagnostics import echo_diagnostics
 from capgate_cli.optional_database import chosen_database, optional_database
 from capgate_cli.options import format_option
 from capgate_cli.output import echo_json
-from capgate_cli.progress import progress
-from capgate_cli.tracking import track_tables
-
-_LONG_RUN_BYTES = 200_000  # With less, loading what draws progress would be a large part of the run.
+from capgate_cli.tracking import track_tables, working_on_project
 
 
 @click.command("lint")
@@ -32,7 +27,7 @@ def command(database: str | None, no_database: bool, output_format: str, strict:
     With a database, also show where the Objects and its tables have drifted apart. The database is only read.
     """
     url = chosen_database(database, no_database)
-    with progress("Checking the manifests") if _is_large(Path()) else nullcontext():
+    with working_on_project("Checking the manifests"):
         project = check_project(Path())
         check_usage(project, datetime.now(UTC))
         check_tests(project)
@@ -56,11 +51,6 @@ def command(database: str | None, no_database: bool, output_format: str, strict:
         click.echo(f"{checked}: {counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}.")
     if counts["error"] or (strict and counts["warning"]):
         raise click.exceptions.Exit(1)
-
-
-def _is_large(root: Path) -> bool:
-    paths = (path for folder in FOLDERS for path in (root / folder).rglob("*.y*ml"))
-    return sum(path.lstat().st_size for path in paths) > _LONG_RUN_BYTES
 
 
 def _check_database(project: Project, url: str) -> ForeignKeys:

@@ -5,6 +5,7 @@ import click
 from capgate.compiler.project import check_project
 from capgate.compiler.publishing import publish
 from capgate_cli.diagnostics import refusing_errors
+from capgate_cli.tracking import working_on_project
 
 
 @click.command("publish")
@@ -15,6 +16,6 @@ def command(codes: tuple[str, ...], allow_widen: bool) -> None:
 
     Each CODE is a capability's code, or CODE@VERSION. Without any, every draft is published.
     """
-    with refusing_errors("nothing was published"):
+    with refusing_errors("nothing was published"), working_on_project("Publishing"):
         published = publish(check_project(Path(), drafts=True), codes, allow_widen=allow_widen)
     click.echo("\n".join(f"Published {reference}" for reference in published) or "There are no drafts to publish.")

@@ -6,6 +6,7 @@ from click.core import ParameterSource
 
 from capgate.runtime.logs import log_event
 from capgate.runtime.service import open_service
+from capgate.snapshot.collector import collect_seldom
 from capgate_cli import options
 from capgate_cli.running import run, stop_signal
 from capgate_server.logs import log_to_stderr
@@ -69,6 +70,7 @@ def command(
     )
     source = _drafts(settings) if dev else snapshot_file(snapshot_path)
     log_to_stderr()
+    collect_seldom()  # Before the first snapshot, which a reload must be able to free.
     run(_serve(Reloader(source), database, settings))
 
 

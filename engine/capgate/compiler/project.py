@@ -27,6 +27,7 @@ from capgate.compiler.scope import World
 from capgate.snapshot import codec
 from capgate.snapshot.collector import collector_paused
 from capgate.snapshot.model import Capability, Client, Guardrails, Issuer, ObjectModel, User
+from capgate.snapshot.outlines import packed
 from capgate.snapshot.snapshot import Content, Snapshot, seal
 from capgate.text import listed, ticked
 from capgate.values.canonical import JsonObject, canonical_json
@@ -83,7 +84,7 @@ class Project:
     def snapshot(self) -> Snapshot:
         self.raise_errors()
         capabilities = {
-            reference: codec.dump(capability)
+            reference: packed(codec.dump(capability))
             for reference, capability in self.capabilities.items()
             if self.with_drafts or reference in self.lock
         }

@@ -23,8 +23,13 @@ class Catalog:
         return lock_scheme(self.snapshot)
 
 
-async def open_catalog(snapshot: Snapshot, database: Database) -> Catalog:
-    """Raises SetupError, with every difference, if the tables do not fit the Objects."""
+async def open_catalog(snapshot: Snapshot, database: Database, *, identity_only: bool = False) -> Catalog:
+    """Raises SetupError, with every difference, if the tables do not fit the Objects.
+
+    With `identity_only` the business tables are not looked at, and no capability can run.
+    """
+    if identity_only:
+        return Catalog(snapshot, {}, Callers(snapshot))
     tables, drift = await bind(database, snapshot.content.objects, snapshot.written_objects())
     if drift:
         lines = [f"  {ticked(each.object)}: {each.message}{f'; {each.help}' if each.help else ''}" for each in drift]

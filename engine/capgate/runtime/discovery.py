@@ -11,7 +11,7 @@ from capgate.runtime.call import Call, Payload
 from capgate.runtime.contracts import input_schema, output_schema
 from capgate.runtime.cursors import Paging
 from capgate.runtime.ranking import SearchIndex
-from capgate.snapshot.snapshot import Snapshot
+from capgate.snapshot.snapshot import Content, Snapshot
 from capgate.values.canonical import JsonObject
 
 DEFAULT_LIMIT = 20
@@ -30,7 +30,7 @@ async def search(call: Call, payload: Payload) -> JsonObject:
     # The cursor keeps the first page's weights, so that a revocation between pages cannot reorder them.
     after, weighed = paging.position(payload) or (None, None)
 
-    index = _index(snapshot, call.caller.client)
+    index = await _index(snapshot, call.caller.client)
     among = index.permitted(call.caller.permissions)
     visible = partial(listed_access, snapshot, call.caller, now=call.now)
     if weighed is None:
@@ -41,17 +41,26 @@ async def search(call: Call, payload: Payload) -> JsonObject:
     return paging.page([_item(access) for _, access in found[:limit]], resume_after)
 
 
-def _index(snapshot: Snapshot, client: str) -> SearchIndex:
+async def prepare_search(snapshot: Snapshot, replacing: Snapshot) -> None:
+    """Index `snapshot` for the clients that have been searching, so that none of them waits once it is served."""
+    for client in snapshot.content.clients:
+        if (SearchIndex, client) in replacing.memo:
+            await _index(snapshot, client)
+
+
+async def _index(snapshot: Snapshot, client: str) -> SearchIndex:
     index: SearchIndex | None = snapshot.memo.get((SearchIndex, client))
     if index is None:
-        capabilities, grants = snapshot.content.capabilities, snapshot.content.clients[client].grants
-        # With the grant's fields, so that a search cannot find out the names of the others.
-        granted = {
-            code: capabilities[f"{code}@{grant.version}"] | {"allowedFields": grant.fields}
-            for code, grant in grants.items()
-        }
-        index = snapshot.memo[SearchIndex, client] = SearchIndex(granted)
+        codes = snapshot.content.clients[client].grants
+        index = snapshot.memo[SearchIndex, client] = SearchIndex(codes, partial(_as_granted, snapshot.content, client))
+    await index.build()
     return index
+
+
+def _as_granted(content: Content, client: str, code: str) -> JsonObject:
+    """With the grant's fields, so that a search cannot find out the names of the others."""
+    grant = content.clients[client].grants[code]
+    return {**content.capabilities[f"{code}@{grant.version}"], "allowedFields": grant.fields}
 
 
 async def describe(call: Call, payload: Payload) -> JsonObject:

@@ -4,11 +4,12 @@ A set of capabilities is an int with one bit for each, and those with equal scor
 takes as long as its page, however many capabilities match.
 """
 
+import asyncio
 import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from itertools import islice
 from operator import or_
 
@@ -31,27 +32,42 @@ _EXACT_CODE = 1 << 30
 _USUAL_LENGTH = 35
 _COMMON = 6
 _MOST_COUNTED = 32
+_SLICE = 100
 
 
 class SearchIndex:
-    """Over one client's capabilities. No score depends on a capability that the caller cannot see."""
+    """Over one client's capabilities. No score depends on a capability that the caller cannot see.
 
-    def __init__(self, capabilities: Mapping[str, JsonObject]) -> None:
-        self._codes = sorted(capabilities, reverse=True)  # The highest bit comes first.
-        self._bits = {code: bit for bit, code in enumerate(self._codes)}
+    Nothing can be looked up until `build` has returned.
+    """
+
+    def __init__(self, codes: Iterable[str], capability: Callable[[str], JsonObject]) -> None:
+        self._codes = sorted(codes, reverse=True)  # The highest bit comes first.
+        self._capability = capability
+        self._bits: dict[str, int] = {}
         self._by_permission = defaultdict[str, Members](int)
         self._postings: dict[str, dict[int, Members]] = {}
-        for bit, code in enumerate(self._codes):
-            member = 1 << bit
-            self._by_permission[capabilities[code]["permission"]] |= member
-            for term, strength in _strengths(capabilities[code]):
+        self._vocabulary: list[str] = []
+        # Not a method: that would be a cycle, and keep a replaced snapshot in memory until a full collection.
+        self.permitted = lru_cache(maxsize=1024)(partial(_permitted, self._by_permission))
+
+    async def build(self) -> None:
+        """Lets other calls run between slices. Whoever waits for it shares the work, and may be cancelled."""
+        while len(self._bits) < len(self._codes):
+            self._add_slice()
+            await asyncio.sleep(0)
+
+    def _add_slice(self) -> None:
+        start = len(self._bits)
+        for bit, code in enumerate(self._codes[start : start + _SLICE], start):
+            member, capability = 1 << bit, self._capability(code)
+            self._by_permission[capability["permission"]] |= member
+            for term, strength in _strengths(_texts(capability)).items():
                 posting = self._postings.setdefault(term, {})
                 posting[strength] = posting.get(strength, 0) | member
-        self._vocabulary = sorted(self._postings)
-        self.permitted = lru_cache(maxsize=1024)(self._permitted)
-
-    def _permitted(self, permissions: frozenset[str]) -> Members:
-        return reduce(or_, (self._by_permission.get(permission, 0) for permission in permissions), 0)
+            self._bits[code] = bit
+        if len(self._bits) == len(self._codes):
+            self._vocabulary = sorted(self._postings)
 
     def weigh(self, query: str, among: Members, is_visible: Callable[[str], object]) -> list[Weighed]:
         """A word counts for more, the fewer visible capabilities have it. One that none has may start one that does."""
@@ -94,6 +110,10 @@ class SearchIndex:
         return dict(sorted(matches.items(), reverse=True))
 
 
+def _permitted(by_permission: Mapping[str, Members], permissions: frozenset[str]) -> Members:
+    return reduce(or_, (by_permission.get(permission, 0) for permission in permissions), 0)
+
+
 def _each(members: Members) -> Iterator[int]:
     while members:
         bit = members.bit_length() - 1
@@ -114,11 +134,16 @@ def _with_term(by_score: Mapping[int, Members], matches: Mapping[int, Members], 
     return moved
 
 
-def _strengths(capability: JsonObject) -> Iterator[tuple[str, int]]:
+def _texts(capability: JsonObject) -> tuple[str, ...]:
+    values = [capability.get(key, "") for key in _WEIGHTS]
+    return tuple([value if isinstance(value, str) else " ".join(value) for value in values])
+
+
+@lru_cache(maxsize=30_000)  # Clients share capabilities, and a new snapshot has most of the old one's.
+def _strengths(texts: tuple[str, ...]) -> Mapping[str, int]:
     counts: dict[str, float] = {}
-    for key, weight in _WEIGHTS.items():
-        value = capability.get(key, "")
-        for term in terms_of(value if isinstance(value, str) else " ".join(value)):
+    for text, weight in zip(texts, _WEIGHTS.values(), strict=True):
+        for term in terms_of(text):
             counts[term] = counts.get(term, 0.0) + weight
     damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * sum(counts.values()) / _USUAL_LENGTH)
-    return ((term, round(_STRENGTHS * weight / (weight + damping))) for term, weight in counts.items())
+    return {term: round(_STRENGTHS * weight / (weight + damping)) for term, weight in counts.items()}

@@ -19,6 +19,8 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
+    if word[-1].isdigit():  # No suffix ends in one, and the stemmer is slow.
+        return word
     return str(snowballstemmer.stemmer("english").stemWord(word))
 
 

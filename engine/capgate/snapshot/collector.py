@@ -1,4 +1,4 @@
-"""Building a large model without the cycle collector walking it again and again."""
+"""Keeping the cycle collector from walking what stays alive, again and again."""
 
 import gc
 from collections.abc import Iterator
@@ -15,3 +15,9 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def collect_seldom() -> None:
+    """For a command that owns its process and runs for long. What exists now is never collected."""
+    gc.freeze()
+    gc.set_threshold(20_000)

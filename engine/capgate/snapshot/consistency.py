@@ -12,7 +12,7 @@ from capgate.text import ticked
 def catalogue_problems(
     objects: Mapping[str, ObjectModel], capabilities: Mapping[str, Any], clients: Iterable[Client]
 ) -> Iterator[str]:
-    """Checked on load. Of a capability, only what is read before it is built."""
+    """Checked on load. Of a capability, only its outline."""
     for name, model in objects.items():
         parents = {each.through.object for each in model.row_policies if each.through}
         fields = model.policy_fields.union(model.history)
@@ -47,6 +47,8 @@ def _outline_problem(reference: str, data: object, objects: Mapping[str, ObjectM
         return "is another version"
     if not all(isinstance(part, dict) and str(part.get("object")) in objects for part in (data, *steps)):
         return "has no object"
+    if not isinstance(data.get("body"), str) or not isinstance(data.get("permission"), str):
+        return "has no body or no permission"
     prose = (data.get("title"), data.get("description"), *(keywords if isinstance(keywords, list) else [None]))
     return None if all(isinstance(text, str) for text in prose) else "has no title, description or keywords"
 

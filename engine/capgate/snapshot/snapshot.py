@@ -16,6 +16,7 @@ from capgate.snapshot.collector import collector_paused
 from capgate.snapshot.consistency import catalogue_problems, issuer_problems, keeps_to_its_objects
 from capgate.snapshot.guardrails import violations
 from capgate.snapshot.model import Capability, Client, Guardrails, Issuer, ObjectModel, User
+from capgate.snapshot.outlines import outline_of
 from capgate.values.canonical import JsonObject, canonical_json
 from capgate.values.fields import Stored
 
@@ -31,7 +32,7 @@ class Content(Stored):
     guardrails: Guardrails
     objects: dict[str, ObjectModel]
     capabilities: dict[str, Any]
-    """By `code@version`, as plain data: a large catalogue loads quickly because each is built on first use."""
+    """By `code@version`, each as `packed` leaves it. `Snapshot.capability` gives the whole of one."""
     clients: dict[str, Client]
     roles: dict[str, tuple[str, ...]]
     users: dict[str, User]
@@ -58,12 +59,15 @@ class Snapshot:
             capability = self.memo[reference] = self._admit(self.content.capabilities[reference])
         return capability
 
-    def _admit(self, data: JsonObject) -> Capability:
-        if violation := next(violations(data, self.content.guardrails), None):
-            message = f"The capability breaks the guardrails: {violation.message}."
-            raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
-        with suppress(ValueError):
-            if keeps_to_its_objects(capability := codec.load(Capability, data), self.content.objects):
+    def _admit(self, packed: JsonObject) -> Capability:
+        with suppress(ValueError, RecursionError):
+            data = json.loads(packed["body"])
+            if violation := isinstance(data, dict) and next(violations(data, self.content.guardrails), None):
+                message = f"The capability breaks the guardrails: {violation.message}."
+                raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
+            capability = codec.load(Capability, data)
+            is_as_outlined = packed == outline_of(data) | {"body": packed["body"]}
+            if is_as_outlined and keeps_to_its_objects(capability, self.content.objects):
                 return capability
         message = "The capability's definition is not one that this server can run."
         raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
@@ -86,7 +90,7 @@ def _serialised(content: Content) -> bytes:
     return canonical_json(plain).encode()
 
 
-def _digest(serialised: bytes) -> str:
+def _digest(serialised: bytes | memoryview) -> str:
     return f"sha256:{hashlib.sha256(serialised).hexdigest()}"
 
 
@@ -97,8 +101,10 @@ def seal(content: Content) -> Snapshot:
 
 
 @collector_paused()
-def _from_serialised(serialised: bytes, digest: str) -> Snapshot:
-    return Snapshot(digest, codec.load(Content, json.loads(serialised)))
+def _from_serialised(serialised: bytes | memoryview, digest: str) -> Snapshot:
+    # The parser holds Python's global lock except in a hook, which so lets a server answer while a thread reloads.
+    plain = json.loads(str(serialised, "utf-8"), object_hook=lambda parsed: parsed)
+    return Snapshot(digest, codec.load(Content, plain))
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -128,7 +134,7 @@ def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
         raise SetupError(f"{path} is not a whole snapshot: it is empty, cut short or edited; {_REMEDY}")
     if int(tail[2]) != FORMAT:
         raise SetupError(f"{path} has snapshot format {int(tail[2])}, and this capgate reads format {FORMAT}")
-    serialised = data[len(_HEAD) : tail.start()]
+    serialised = memoryview(data)[len(_HEAD) : tail.start()]
     if (digest := _digest(serialised)) != f"sha256:{tail[1].decode()}":
         raise SetupError(f"{path} does not match its digest: it was changed after it was compiled; {_REMEDY}")
     try:

@@ -1,10 +1,10 @@
 """Reading the audit: who did what, to which rows, and from what to what."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from sqlalchemy import Select, select, true, union
@@ -75,7 +75,15 @@ def _conditions(wanted: AuditFilter) -> list[Sql]:
 
 
 async def search_audit(database: Database, wanted: AuditFilter, last: int | None = None) -> AsyncIterator[JsonObject]:
-    """Oldest first, and only the `last` so many if given. Reads a batch at a time, however long the audit is."""
+    async for batch in audit_batches(database, wanted, last):
+        for entry in batch:
+            yield entry
+
+
+async def audit_batches(
+    database: Database, wanted: AuditFilter, last: int | None = None
+) -> AsyncIterator[Collection[JsonObject]]:
+    """Oldest first, and only the `last` so many if given. No batch is empty or large, however long the audit is."""
     conditions = _conditions(wanted)
     after = 0
     if last is not None:
@@ -86,8 +94,7 @@ async def search_audit(database: Database, wanted: AuditFilter, last: int | None
     calls = calls.where(_audit.id > own.value("after"), *conditions).order_by(_audit.id).limit(_BATCH)
     statements = (Statement(calls), *_detail_statements(calls))
     while batch := await database.read(partial(_read_batch, statements, after)):
-        for entry in batch.values():
-            yield entry
+        yield batch.values()
         after = max(batch)
 
 
@@ -103,6 +110,11 @@ def _detail_statements(calls: Select[Any]) -> tuple[Statement, Statement]:
     )
 
 
+@lru_cache(maxsize=1024)
+def _field_names(text: str) -> tuple[str, ...]:
+    return tuple(json.loads(text))
+
+
 async def _read_batch(statements: tuple[Statement, ...], after: int, session: Session) -> dict[int, JsonObject]:
     calls, writes, changes = [await session.fetch(statement, {"after": after}) for statement in statements]
     history: dict[tuple[str, ...], JsonObject] = {}
@@ -110,8 +122,9 @@ async def _read_batch(statements: tuple[Statement, ...], after: int, session: Se
         history.setdefault(tuple(place), {})[field] = {"old": json.loads(old), "new": json.loads(new)}
     written: dict[str, list[JsonObject]] = {}
     for request_id, name, record_id, operation, fields in writes:
-        row = {"operation": operation, "object": name, "recordId": record_id, "fields": json.loads(fields)}
-        written.setdefault(request_id, []).append(row | {"history": history.get((request_id, name, record_id), {})})
+        row = {"operation": operation, "object": name, "recordId": record_id, "fields": _field_names(fields)}
+        row["history"] = history.get((request_id, name, record_id), {})
+        written.setdefault(request_id, []).append(row)
     batch = {}
     for row_id, *values in calls:
         entry = batch[row_id] = dict(zip(FIELDS, values, strict=True))
