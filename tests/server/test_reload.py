@@ -1,9 +1,12 @@
 import asyncio
 import logging
+import weakref
 from contextlib import asynccontextmanager
 
 import pytest
 
+import capgate
+from capgate.snapshot.collector import collector_paused
 from capgate_server import reloading
 from capgate_server.reloading import Reloader, snapshot_file
 from support.actors import Person
@@ -78,6 +81,19 @@ async def test_a_new_snapshot_goes_live_however_it_is_put_in_place(path, shop_da
             put(path, snapshot)
             await until_ready_says(server, status="ok", snapshot=snapshot.digest)
             assert (await wire.call("search")).status_code == status
+
+
+async def test_a_replaced_snapshot_is_freed_without_a_collection(path, shop_database, shop):
+    second = shop.replace("manifests/people.yaml", "name: gus", "name: gux").snapshot()
+    async with following(path, shop_database) as (server, wire):
+        rename(path, second)
+        await until_ready_says(server, status="ok", snapshot=second.digest)
+        assert content(await wire.call("search"))["items"]
+        replaced = weakref.ref(server.service.catalog.snapshot)
+        with collector_paused():
+            rename(path, shop_snapshot())
+            await until_ready_says(server, status="ok", snapshot=shop_snapshot().digest)
+            assert replaced() is None
 
 
 async def test_ping_only_reloads_without_business_tables(path, sqlite, without_alice):
@@ -156,3 +172,17 @@ async def test_no_call_sees_two_snapshots(path, shop, shop_database):
             await asyncio.wait_for(asyncio.gather(*(read_until(snapshot) for _ in range(4))), 60)
     audited = shop_database.rows("SELECT request_id, snapshot FROM capgate_audit")
     assert {(digest, seen[request]) for request, digest in audited} == {(old.digest, (3, 6)), (new.digest, (1, 1))}
+
+
+async def test_searches_that_share_the_indexing_of_a_large_catalogue_each_see_all_of_it(shop, shop_database):
+    model = "apiVersion: capgate/v1\nkind: Capability\ncode: shop.order.n{0}\nversion: 1.0.0\ntitle: Spare {0}\n"
+    model += "description: Spare.\nobject: shop/order\nbehavior: READ_ONLY\nrisk: LOW\npermission: {1}\nreturns: [id]\n"
+    permission = shop_snapshot().capability("shop.order.find", "1.0.0").permission
+    (shop.root / "manifests/spares.yaml").write_text("---\n".join(model.format(n, permission) for n in range(250)))
+    grants = "".join(f"  - {{capability: shop.order.n{n}, version: 1.0.0}}\n" for n in range(250))
+    snapshot = shop.replace("manifests/clients.yaml", "grants:\n", f"grants:\n{grants}").snapshot()
+    alice = capgate.Identity(client="support-agent", user="alice")
+    async with serve(snapshot, shop_database) as server:
+        searches = [server.service.search(alice, {"query": f"spare {n}"}, f"request-{n}") for n in (0, 150, 99)]
+        best = [page["items"][0]["capabilityCode"] for page in await asyncio.gather(*searches)]
+    assert best == ["shop.order.n0", "shop.order.n150", "shop.order.n99"]

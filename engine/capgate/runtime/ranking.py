@@ -6,6 +6,7 @@ takes as long as its page, however many capabilities match.
 
 import asyncio
 import math
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -46,7 +47,9 @@ class SearchIndex:
         self._capability = capability
         self._bits: dict[str, int] = {}
         self._by_permission = defaultdict[str, Members](int)
-        self._postings: dict[str, dict[int, Members]] = {}
+        # For each term, a bit and a strength in turn. As sets, the many rare terms would take most of the memory.
+        self._occurrences = defaultdict[str, "array[int]"](partial(array, "I"))
+        self._common_postings: dict[str, dict[int, Members]] = {}
         self._vocabulary: list[str] = []
         # Not a method: that would be a cycle, and keep a replaced snapshot in memory until a full collection.
         self.permitted = lru_cache(maxsize=1024)(partial(_permitted, self._by_permission))
@@ -60,14 +63,13 @@ class SearchIndex:
     def _add_slice(self) -> None:
         start = len(self._bits)
         for bit, code in enumerate(self._codes[start : start + _SLICE], start):
-            member, capability = 1 << bit, self._capability(code)
-            self._by_permission[capability["permission"]] |= member
+            capability = self._capability(code)
+            self._by_permission[capability["permission"]] |= 1 << bit
             for term, strength in _strengths(_texts(capability)).items():
-                posting = self._postings.setdefault(term, {})
-                posting[strength] = posting.get(strength, 0) | member
+                self._occurrences[term].fromlist([bit, strength])
             self._bits[code] = bit
         if len(self._bits) == len(self._codes):
-            self._vocabulary = sorted(self._postings)
+            self._vocabulary = sorted(self._occurrences)
 
     def weigh(self, query: str, among: Members, is_visible: Callable[[str], object]) -> list[Weighed]:
         """A word counts for more, the fewer visible capabilities have it. One that none has may start one that does."""
@@ -101,13 +103,25 @@ class SearchIndex:
     def _matches(self, term: str, as_prefix: bool) -> dict[int, Members]:
         """By strength. Half a word counts for half, and of several words the strongest comes first."""
         if not as_prefix:
-            return self._postings.get(term, {})
+            return self._posting(term)
         start, end = (bisect_left(self._vocabulary, bound) for bound in (term, term + "\U0010ffff"))
         matches = defaultdict[int, Members](int)
         for word in self._vocabulary[start:end]:
-            for strength, holders in self._postings[word].items():
+            for strength, holders in self._posting(word).items():
                 matches[strength // 2] |= holders
         return dict(sorted(matches.items(), reverse=True))
+
+    def _posting(self, term: str) -> dict[int, Members]:
+        """The capabilities that have a term, by its strength in them."""
+        if term in self._common_postings:
+            return self._common_postings[term]
+        posting: dict[int, Members] = {}
+        occurrences = self._occurrences.get(term, ())
+        for bit, strength in zip(occurrences[::2], occurrences[1::2], strict=True):
+            posting[strength] = posting.get(strength, 0) | 1 << bit
+        if len(occurrences) > 2 * _COMMON:
+            self._common_postings[term] = posting
+        return posting
 
 
 def _permitted(by_permission: Mapping[str, Members], permissions: frozenset[str]) -> Members:

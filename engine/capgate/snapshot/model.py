@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
 
 from capgate.expr import Expression
 from capgate.values.fields import FieldType, Stored
@@ -182,6 +184,12 @@ class Grant(Stored):
     expires: datetime | None = None
 
 
+@lru_cache(maxsize=1024)
+def _shared(grant: Grant) -> Grant:
+    """Most of a large catalogue's grants are equal, so one of each is kept."""
+    return grant
+
+
 @dataclass(frozen=True, kw_only=True)
 class Client(Stored):
     name: str
@@ -190,7 +198,7 @@ class Client(Stored):
     service_user: str | None = None
     underscored_tool_names: bool = False
     calls_per_minute: int
-    grants: dict[str, Grant] = field(default_factory=dict)
+    grants: dict[str, Annotated[Grant, AfterValidator(_shared)]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

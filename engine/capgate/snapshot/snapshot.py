@@ -97,14 +97,12 @@ def _digest(serialised: bytes | memoryview) -> str:
 def seal(content: Content) -> Snapshot:
     """Goes through the file's bytes, so that a compiled snapshot and a loaded one cannot behave differently."""
     serialised = _serialised(content)
-    return _from_serialised(serialised, _digest(serialised))
+    return _parsed(serialised.decode(), _digest(serialised))
 
 
-@collector_paused()
-def _from_serialised(serialised: bytes | memoryview, digest: str) -> Snapshot:
+def _parsed(text: str, digest: str) -> Snapshot:
     # The parser holds Python's global lock except in a hook, which so lets a server answer while a thread reloads.
-    plain = json.loads(str(serialised, "utf-8"), object_hook=lambda parsed: parsed)
-    return Snapshot(digest, codec.load(Content, plain))
+    return Snapshot(digest, codec.load(Content, json.loads(text, object_hook=lambda parsed: parsed)))
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -126,6 +124,22 @@ def write_atomically(path: Path, data: bytes) -> None:
 def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
     """Read a snapshot file, and verify its format and digest."""
     try:
+        snapshot = _parsed(*_verified_content(path))
+    except (ValueError, RecursionError):
+        raise SetupError(f"{path} does not hold what a snapshot holds; {_REMEDY}") from None
+    content = snapshot.content
+    problems = chain(
+        catalogue_problems(content.objects, content.capabilities, content.clients.values()),
+        issuer_problems(content.issuers, content.guardrails),
+    )
+    if problem := next(problems, None):
+        raise SetupError(f"{path} cannot be served: {problem}; {_REMEDY}")
+    return snapshot
+
+
+def _verified_content(path: str | os.PathLike[str]) -> tuple[str, str]:
+    """The text of the content, and its digest."""
+    try:
         data = Path(path).read_bytes()
     except OSError as error:
         raise SetupError(f"cannot read the snapshot {path}: {error.strerror}; `capgate compile` writes it") from None
@@ -137,15 +151,4 @@ def load_snapshot(path: str | os.PathLike[str]) -> Snapshot:
     serialised = memoryview(data)[len(_HEAD) : tail.start()]
     if (digest := _digest(serialised)) != f"sha256:{tail[1].decode()}":
         raise SetupError(f"{path} does not match its digest: it was changed after it was compiled; {_REMEDY}")
-    try:
-        snapshot = _from_serialised(serialised, digest)
-    except (ValueError, RecursionError):
-        raise SetupError(f"{path} does not hold what a snapshot holds; {_REMEDY}") from None
-    content = snapshot.content
-    problems = chain(
-        catalogue_problems(content.objects, content.capabilities, content.clients.values()),
-        issuer_problems(content.issuers, content.guardrails),
-    )
-    if problem := next(problems, None):
-        raise SetupError(f"{path} cannot be served: {problem}; {_REMEDY}")
-    return snapshot
+    return str(serialised, "utf-8"), digest
