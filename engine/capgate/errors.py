@@ -39,7 +39,15 @@ class ErrorCode(StrEnum):
         """Whether the same request, with the same idempotency key, may succeed if it is sent again."""
         return self.endswith("_UNAVAILABLE") or self in _RETRYABLE
 
+    @property
+    def is_fault(self) -> bool:
+        """Whether an operator or an author has to act, rather than the caller."""
+        return self.endswith("_UNAVAILABLE") or self in _FAULTS
 
+
+_FAULTS = frozenset(
+    {ErrorCode.OUTCOME_UNKNOWN, ErrorCode.OUTPUT_SCHEMA_INVALID, ErrorCode.EXECUTION_FAILED, ErrorCode.INTERNAL_ERROR}
+)
 _RETRYABLE = frozenset(
     {
         ErrorCode.OUTCOME_UNKNOWN,

@@ -16,10 +16,13 @@ from capgate.plan.visibility import not_found, require_allowed, require_visible
 from capgate.policy.decision import evaluation_failed, truth
 from capgate.snapshot.model import ObjectModel, Step, Through
 from capgate.text import counted, ticked
+from capgate.values.canonical import canonical_json
 from capgate.values.limits import accept
 from capgate.values.record_ids import Key
-from capgate.values.wire import EXACT, BadValue
+from capgate.values.wire import EXACT, BadValue, canonical
 
+MAX_WRITTEN_CHARACTERS = 8_000_000
+"""As JSON, in all rows. Without it, `forEach` would multiply one long argument by `maxRows`."""
 MAX_FOR_EACH_ITEMS = 10_000
 """Unless the guardrails allow more rows. `maxRows` alone would not bound the items that `when` skips."""
 
@@ -35,10 +38,15 @@ def plan_action(context: Context, prompted_at: datetime) -> Reading[Plan]:
     for name, rows in planner.targets.items():
         yield from require_visible(context, context.model(name), list(rows.values()))
     changes = tuple(planner.changes)
+    size = 0
     for change in changes:
         _convert_values(change)
+        size += len(canonical_json(canonical(change.values)))
+        if size > MAX_WRITTEN_CHARACTERS:
+            message = f"One action may write at most {MAX_WRITTEN_CHARACTERS:,} characters. Ask for less at a time."
+            raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
     yield from _check_resulting_rows(context, changes)
-    return Plan(facts.record, changes, planner.main, _summary(context, facts))
+    return Plan(facts.record, changes, _main_change(context, planner), _summary(context, facts))
 
 
 class _Planner:
@@ -50,6 +58,7 @@ class _Planner:
         self.targets: dict[str, dict[Key, Row]] = {}
         """Looked-up rows that steps update. The record has passed its row policies already."""
         self._updates: dict[tuple[str, Key], Change] = {}
+        self._written: dict[tuple[object, ...], dict[tuple[str, ...], set[Key]]] = {}
         self._named: dict[str, int] = {}
         self._rows = Counter[str]()
 
@@ -72,7 +81,7 @@ class _Planner:
             else:
                 continue
             for name in (*values, *differences, *links):
-                if name in change.values or name in change.differences or name in change.links:
+                if change.target is not None and not self._is_first_write(change.model, change.target, name):
                     message = f"This would write {ticked(name)} of one {ticked(step.object)} twice."
                     raise CallError(ErrorCode.EXECUTION_FAILED, message, rule=f"steps/{index + 1}")
             change.values |= values
@@ -80,6 +89,16 @@ class _Planner:
             change.links |= links
             change.copied.update(copied)
             change.shown |= dict.fromkeys(step.show)
+
+    def _is_first_write(self, model: ObjectModel, row: Row, name: str) -> bool:
+        """By table and column, as two Objects may publish one table. Rows with different key columns may be one row."""
+        by_key_columns = self._written.setdefault(
+            (model.table.lower(), model.schema, model.fields[name].column.lower()), {}
+        )
+        keys = by_key_columns.setdefault(tuple(model.fields[part].column.lower() for part in model.key), set())
+        is_first = len(by_key_columns) == 1 and row.stored_key not in keys
+        keys.add(row.stored_key)
+        return is_first
 
     def _rounds(self, step: Step) -> Iterator[None]:
         """Pauses once for each time that the step applies, with `item` and `index` set."""
@@ -123,6 +142,14 @@ class _Planner:
         if name not in self._named:
             raise EvaluationError("the linked step was skipped")
         return self._named[name]
+
+
+def _main_change(context: Context, planner: _Planner) -> Change | None:
+    """Where the step that creates the row was skipped, the one row that was updated in its place."""
+    if planner.main is not None or context.access.capability.main_step is None:
+        return planner.main
+    own = [change for change in planner.changes if change.model is context.access.model]
+    return own[0] if len(own) == 1 else None
 
 
 def _convert_values(change: Change) -> None:

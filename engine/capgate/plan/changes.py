@@ -33,7 +33,7 @@ class Plan:
     record: Row | None
     changes: tuple[Change, ...]
     main: Change | None
-    """The new row that the result describes, when there is no record."""
+    """The row that the result describes, when there is no record."""
     summary: str | None
 
     def essence(self) -> list[Any]:

@@ -65,8 +65,8 @@ def _narrow(context: Context, model: ObjectModel, policy: RowPolicy, variables: 
     if policy.through:
         parent = context.model(policy.through.object)
         of_parent = narrow_to_policies(context, parent)
-        # Listing every parent would cost more than it saves.
-        if of_parent is not ALWAYS:
+        # Listing every parent of the tenant would cost more than it saves.
+        if of_parent is not ALWAYS or parent.org_column:
             holds = all_of([holds, NEVER if of_parent is NEVER else HasParent(parent, policy.through.match, of_parent)])
     return any_of([could_be(policy.when, False), holds]) if policy.when else holds
 

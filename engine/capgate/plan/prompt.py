@@ -9,7 +9,8 @@ from typing import Any
 
 from capgate.plan.changes import Change, Plan
 from capgate.plan.context import Context
-from capgate.plan.queries import record_id_of
+from capgate.plan.queries import Row, record_id_of
+from capgate.snapshot.model import ObjectModel
 from capgate.text import printable, quoted
 from capgate.values.canonical import sha256_hex
 from capgate.values.fields import NUMERIC_TYPES, FieldType
@@ -33,7 +34,7 @@ def fingerprint(context: Context, record_id: str | None, idempotency_key: str) -
 
 def render_prompt(context: Context, plan: Plan, request_fingerprint: str) -> str:
     capability, model = context.access.capability, context.access.model
-    record = f"{model.name} {quoted(record_id_of(model, plan.record))}" if plan.record else model.name
+    record = f"{model.name} {_record_id(model, plan.record)}" if plan.record else model.name
     lines = [f"{printable(capability.title)}: {record}"]
     if plan.summary:
         lines.append(f"Summary: {quoted(plan.summary)}")
@@ -61,6 +62,11 @@ def render_prompt(context: Context, plan: Plan, request_fingerprint: str) -> str
     return "\n".join(lines)
 
 
+def _record_id(model: ObjectModel, row: Row) -> str:
+    record_id = record_id_of(model, row)
+    return printable(record_id) if len(model.key) > 1 else quoted(record_id)  # Several fields are JSON already.
+
+
 def _entry(heading: str, details: list[str], width: int) -> list[str]:
     line = f"{heading}: {'; '.join(details)}" if details else heading
     return [line] if len(line) <= width else [f"{heading}:", *(f"  - {detail}" for detail in details)]
@@ -69,7 +75,7 @@ def _entry(heading: str, details: list[str], width: int) -> list[str]:
 def _heading(change: Change) -> str:
     if change.target is None:
         return f"Create {change.model.name}"
-    return f"Update {change.model.name} {quoted(record_id_of(change.model, change.target))}"
+    return f"Update {change.model.name} {_record_id(change.model, change.target)}"
 
 
 def _details(context: Context, plan: Plan, change: Change) -> list[str]:

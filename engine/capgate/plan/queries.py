@@ -4,8 +4,10 @@ from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from capgate.errors import CallError, ErrorCode
 from capgate.plan.conditions import NEVER, Condition, all_of, one_of
 from capgate.snapshot.model import ObjectModel
+from capgate.text import ticked
 from capgate.values.record_ids import Key, format_record_id
 
 T = TypeVar("T")
@@ -21,6 +23,7 @@ class Row(dict[str, Any]):
     __slots__ = ("key", "org", "stored_key")
 
     key: Key
+    """With None for a part that is null or does not fit its type."""
     org: str | None
     stored_key: Key
     """The key as the database spells it."""
@@ -83,4 +86,7 @@ def select_matching(
 
 
 def record_id_of(model: ObjectModel, row: Row) -> str:
+    if None in row.key:
+        message = f"A stored key of {ticked(model.name)} is null, or does not fit its published type."
+        raise CallError(ErrorCode.OUTPUT_SCHEMA_INVALID, message, rule="output")
     return format_record_id(model.key_kinds, row.key)

@@ -67,8 +67,11 @@ def _look_up(context: Context, let: Let, variables: Variables) -> Reading[Row | 
     where = all_of(one_of(name, values) for name, values in wanted.items())
     rows = yield from select(
         Query(model, context.fields_of(model), where, most + 1),
-        lambda row: all(row.get(name) in values for name, values in wanted.items()),
+        lambda row: all(name not in row or row[name] in values for name, values in wanted.items()),
     )
+    # Leaving such a row out could make a requirement pass.
+    if any(None in row.key or not wanted.keys() <= row.keys() for row in rows):
+        raise LookupFailed(f"the look-up {ticked(let.name)} met a stored value that does not fit its type")
     if len(rows) > most:
         raise LookupFailed(f"the look-up {ticked(let.name)} matches more than {'one row' if let.one else 'its limit'}")
     if let.one:

@@ -152,4 +152,4 @@ def evaluation_failed(rule: str, error: EvaluationError) -> Decision:
 
 
 class LookupFailed(EvaluationError):
-    """A look-up found more rows than it may."""
+    """A look-up found more rows than it may, or one that it cannot read."""

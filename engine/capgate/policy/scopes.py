@@ -8,7 +8,7 @@ Operation = Literal["discover", "read", "invoke"]
 
 OPERATIONS: tuple[Operation, ...] = ("discover", "read", "invoke")
 ALL_SCOPES = "capability:*"
-CAPABILITY_CODE = re.compile(r"(?=.{1,128}\Z)[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)+")
+CAPABILITY_CODE = re.compile(r"(?=.{1,128}\Z)[a-z][a-z0-9_-]*(\.[a-z][a-z0-9_-]*)+")
 
 
 def scope_for(operation: Operation, code: str | None = None) -> str:

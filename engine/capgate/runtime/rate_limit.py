@@ -44,7 +44,10 @@ class RateLimiter:
 
 
 class PromptQuota:
-    """A prompt may be answered on another replica, so this only counts up, and at the limit asks the audit."""
+    """A prompt may be answered on another replica, so this only counts up, and at the limit asks the audit.
+
+    The audit lacks the calls in flight at that moment, so the limit can be passed by as many.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -52,9 +55,9 @@ class PromptQuota:
 
     async def take(self, caller: Caller, now: datetime) -> None:
         key = _key(caller)
+        if self._at_most_open.get(key, 0) >= MAX_OPEN_PROMPTS:
+            self._at_most_open[key] = await self._database.read(partial(audit.count_open_prompts, *key, now))
         count = self._at_most_open.get(key, 0)
-        if count >= MAX_OPEN_PROMPTS:
-            count = await self._database.read(partial(audit.count_open_prompts, *key, now))
         if count >= MAX_OPEN_PROMPTS:
             message = f"{MAX_OPEN_PROMPTS:,} prompts are waiting for this user. Answer some, or let them expire."
             raise CallError(ErrorCode.RATE_LIMITED, message, rule="open-prompts")

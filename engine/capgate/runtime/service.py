@@ -184,9 +184,10 @@ async def _account_for(cause: Exception, trail: Trail) -> CallError:
         except CallError as unaudited:
             if not error.code.endswith("_UNAVAILABLE"):
                 error = unaudited
+    refused = isinstance(cause, CallError) and not error.code.is_fault
     log_event(
-        "call_refused" if isinstance(cause, CallError) else "call_failed",
-        level=logging.WARNING if isinstance(cause, CallError) else logging.ERROR,
+        "call_refused" if refused else "call_failed",
+        level=logging.WARNING if refused else logging.ERROR,
         requestId=entry.request_id,
         operation=entry.operation,
         errorCode=error.code,

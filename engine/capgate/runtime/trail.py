@@ -6,7 +6,7 @@ from typing import TypeVar
 from capgate.errors import CallError, ErrorCode
 from capgate.store import audit
 from capgate.store.audit import Entry, OpenRow
-from capgate.store.database import DatabaseError, Session, Work
+from capgate.store.database import DatabaseError, DatabaseTimeout, Session, Work
 from capgate.store.shared_commits import SharedCommits
 from capgate.values.times import format_instant
 
@@ -26,14 +26,18 @@ class Trail:
         self.row = prompt
         """Whatever outcome the call comes to is written to this row, which uses up the prompt."""
         self._commits = commits
+        self._timed_out = False
 
     def _open_state(self, outcome: str, call_key: str, until: datetime) -> Entry:
         return self.entry.but(outcome=outcome, open_call=call_key, open_until=format_instant(until))
 
     async def _commit(self, work: Work[T]) -> T:
+        if self._timed_out:
+            raise audit_unavailable()  # Or the caller would wait just as long again.
         try:
             return await self._commits.write(work)
-        except DatabaseError:
+        except DatabaseError as error:
+            self._timed_out = isinstance(error, DatabaseTimeout)
             raise audit_unavailable() from None
 
     async def await_answer(self, call_key: str, deadline: datetime) -> OpenRow:

@@ -17,6 +17,7 @@ from capgate.values.wire import BadValue, from_wire, to_wire
 Tests = Sequence[tuple[SqlTest, Any]]
 UuidForm = Literal["text", "hex", "bytes"]
 
+_TRUTHS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False}
 COMPARISONS: dict[str, SqlTest] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -28,6 +29,19 @@ COMPARISONS: dict[str, SqlTest] = {
 
 def itself(column: Sql) -> Sql:
     return column
+
+
+def truth_of(stored: object) -> bool:
+    if isinstance(stored, int) or stored in (0, 1):
+        return stored != 0
+    if not isinstance(stored, str) or stored.lower() not in _TRUTHS:
+        raise BadValue("is neither true nor false")
+    return _TRUTHS[stored.lower()]
+
+
+def is_not_zero(column: Sql, zero: Sql) -> Sql:
+    """As two ranges, which an index can serve."""
+    return (column < zero) | (column > zero)
 
 
 class PlainColumn:

@@ -76,7 +76,7 @@ def _decode(table: BoundTable, prepared: _Select, values: Sequence[Any], tenant:
     row.key = tuple(map(row.get, model.key))
     row.stored_key = tuple(values[: len(model.key)])
     row.org = _owner(table, model.org_column, values[prepared.position_starts - 1]) if model.org_column else None
-    return None if None in row.key else row
+    return row
 
 
 def _owner(table: BoundTable, column: str, stored: Any) -> str | None:

@@ -36,7 +36,7 @@ def parse_record_id(kinds: Sequence[FieldType], record_id: object) -> Key:
 def _key_part(kind: FieldType, part: object) -> Any:
     if part is None:
         raise BadValue("must not be null")
-    if kind.type == "string" and type(part) is int:
+    if kind.type == "string" and type(part) is int and abs(part) < 10**MAX_RECORD_ID_LENGTH:
         return str(part)
     if kind.type in ("boolean", "number"):
         part = _parsed(part)

@@ -17,6 +17,7 @@ LARGEST_SAFE_INTEGER = 2**53 - 1
 FLOAT_DIGITS = 15
 MAX_DECIMAL_DIGITS = 200
 MAX_JSON_DEPTH = 64
+_MOST_JSON_BITS = 13_288  # 4,000 digits. Python will not write a much longer number.
 MAX_STRING_LENGTH = 1_000_000
 MAX_LIST_ITEMS = 10_000
 
@@ -195,6 +196,8 @@ def _plain_json(value: object, depth_left: int) -> object:
         return {_plain_json(name, 0): _plain_json(item, depth_left - 1) for name, item in value.items()}
     if isinstance(value, str) and not UNSTORABLE.search(value):
         return value
+    if isinstance(value, int) and value.bit_length() > _MOST_JSON_BITS:
+        raise BadValue("must not hold a number of more than 4,000 digits")
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     raise BadValue("must be JSON, with finite numbers and no NUL characters")

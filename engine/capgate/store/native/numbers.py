@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from capgate.plan.conditions import Operator
-from capgate.store.columns import Tests
+from capgate.store.columns import Tests, is_not_zero, truth_of
 from capgate.store.native.types import ColumnType, NativeColumn
 from capgate.values.fields import FieldType
 from capgate.values.wire import MAX_DECIMAL_DIGITS, BadValue, decimal_places
@@ -119,10 +119,13 @@ class Boolean(NativeColumn):
         return value if self.native.family == "boolean" else int(value)
 
     def decode(self, stored: Any) -> Any:
-        # Text comes from the elements of an array.
-        if stored not in (0, 1, "0", "1", "false", "true"):
-            raise BadValue("is neither 0 nor 1")
-        return stored in (1, "1", "true")
+        return truth_of(stored)
 
     def spellings(self, value: Any) -> Sequence[Any] | None:
-        return [self.encode(value)] if isinstance(value, bool) else None
+        if value is False or (value is True and self.native.family == "boolean"):
+            return [self.encode(value)]
+        return None
+
+    def tests(self, operator: Operator, value: Any) -> Tests:
+        """In a numeric column, as in SQL, any whole number but zero is true."""
+        return [(is_not_zero, 0)] if operator == ">=" and value is True and self.native.family != "boolean" else ()

@@ -10,7 +10,17 @@ from typing import Any
 from sqlalchemy import REAL, Integer, LargeBinary, case, cast, func, literal_column
 
 from capgate.plan.conditions import Operator
-from capgate.store.columns import COMPARISONS, JsonText, PlainColumn, SpelledUuid, Tests, itself, zoneless
+from capgate.store.columns import (
+    COMPARISONS,
+    JsonText,
+    PlainColumn,
+    SpelledUuid,
+    Tests,
+    is_not_zero,
+    itself,
+    truth_of,
+    zoneless,
+)
 from capgate.store.database import Column, Sql, SqlTest
 from capgate.values import times
 from capgate.values.fields import FieldType
@@ -139,17 +149,23 @@ def _numeric_bounds(affinity: str, operator: str, value: object) -> Tests:
     return [(bounds[operator[0]], float(value) + (slack if operator[0] == "<" else -slack))]
 
 
+def _is_zero_or_text(column: Sql, zero: Sql) -> Sql:
+    return (column == zero) | (column >= literal_column("''"))
+
+
 class _Boolean(_Column):
+    """As in SQL, any whole number but zero is true. Both tests keep all text, so a look-up sees what it cannot read."""
+
     def encode(self, value: Any) -> Any:
         return int(value)
 
     def decode(self, stored: Any) -> Any:
-        if stored not in (0, 1, "0", "1"):
-            raise BadValue("is neither 0 nor 1")
-        return stored in (1, "1")
+        return truth_of(stored)
 
-    def spellings(self, value: Any) -> Sequence[Any] | None:
-        return [int(value), str(int(value))] if isinstance(value, bool) else None
+    def tests(self, operator: Operator, value: Any) -> Tests:
+        if operator == ">=" and value is True:
+            return [(is_not_zero, 0)]
+        return [(_is_zero_or_text, 0)] if operator == "<=" and value is False else ()
 
 
 class _Number(_Column):
@@ -201,6 +217,7 @@ class _Time(_Column):
                 stored += "T00:00"
             elif self.kind.type == "date" and not stored[11:].strip("0:.Z"):
                 stored = stored[:10]
+            stored = stored.replace(" +", "+").replace(" -", "-")  # SQLite allows a space before the offset.
         return super().decode(stored)
 
     def tests(self, operator: Operator, value: Any) -> Tests:
@@ -210,7 +227,8 @@ class _Time(_Column):
         side = operator[0]
         outwards = 1 if side == "<" else -1
         day = (value.astimezone(UTC) + timedelta(days=2 * outwards)).date().isoformat()
-        slack = 86400 if self.kind.zone else 1  # SQLite takes zoneless text for UTC.
+        # SQLite takes zoneless text for UTC, and a look-up must see a date that was stored with a time of day.
+        slack = 1 + 86400 * (bool(self.kind.zone) + (self.kind.type == "date"))
         julian_day = (value.timestamp() + slack * outwards) / 86400 + _UNIX_EPOCH_AS_JULIAN_DAY
         return [(_PLAIN_BOUNDS[side], day), (_JULIAN_BOUNDS[side], julian_day)]
 

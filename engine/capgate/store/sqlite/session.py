@@ -83,10 +83,18 @@ class _Session:
         self._connection = connection
 
     async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
+        sql, values = statement.bound(_DIALECT, parameters)
         try:
-            return self._connection.execute(*statement.bound(_DIALECT, parameters)).fetchall()
+            return self._connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
-            raise translated(error) from None
+            if not (str(error).startswith("Could not decode") and sql.startswith("SELECT")):
+                raise translated(error) from None
+        # Text that is not UTF-8 is a bad value in one row, not a failed database. The careful way is slower.
+        self._connection.text_factory = _text_or_bytes
+        try:
+            return await self.fetch(statement, parameters)
+        finally:
+            self._connection.text_factory = str
 
     async def execute(self, statement: Statement, parameters: Parameters) -> int:
         try:
@@ -100,6 +108,13 @@ class _Session:
 
     async def lock(self, locks: Locks) -> None:
         """A write holds the whole file already."""
+
+
+def _text_or_bytes(stored: bytes) -> str | bytes:
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored
 
 
 def run_work(connection: sqlite3.Connection, work: Work[T], budget: StepBudget | None = None) -> T:
