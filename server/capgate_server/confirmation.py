@@ -1,11 +1,8 @@
 """Asking the person, in the way of each protocol era. Both end in the same `Service.answer`."""
 
 import asyncio
-from contextlib import suppress
-from functools import partial
 from typing import Any
 
-import anyio
 from mcp.server import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types import (
@@ -20,13 +17,11 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
 from pydantic import ValidationError
 
 from capgate.errors import CallError, ErrorCode
-from capgate.policy.decision import Decision, authority
-from capgate.policy.identity import Identity
 from capgate.runtime.invoke import Prompt
 from capgate.runtime.service import Service
 from capgate.values.canonical import JsonObject
+from capgate_server.open_prompts import OpenPrompts
 from capgate_server.visitor import Visitor
-from capgate_server.waiting import cut_short_by
 
 Context = ServerRequestContext[Any]
 
@@ -35,7 +30,6 @@ FORM: JsonObject = {
     "properties": {"confirm": {"type": "boolean", "title": "Apply this change"}},
     "required": ["confirm"],
 }
-RECHECK_SECONDS = 0.25
 _QUESTION = "confirm"
 _FIRST_VERSION_WITH_FORMS = "2025-06-18"
 
@@ -55,7 +49,7 @@ def _accepts(reply: object) -> bool:
 class Confirmations:
     def __init__(self, service: Service, stopping: asyncio.Event) -> None:
         self._service = service
-        self._stopping = stopping
+        self._open_prompts = OpenPrompts(service, stopping)
 
     async def invoke(
         self, context: Context, params: CallToolRequestParams, visitor: Visitor
@@ -93,27 +87,10 @@ class Confirmations:
             return prompt
         accepted = None
         code = str(request[1]["capabilityCode"])
-        async with cut_short_by(partial(self._until_pointless, visitor.identity, code, prompt)):
+        with self._open_prompts.waiting(visitor.identity, code, prompt.deadline):
             try:
                 reply = await context.session.elicit_form(prompt.text, FORM, related_request_id=context.request_id)
                 accepted = _accepts(reply)
             except (MCPError, ValidationError):
                 accepted = False
         return await self._service.answer(*request, state=prompt.state, accepted=accepted)
-
-    async def _until_pointless(self, identity: Identity, code: str, prompt: Prompt) -> None:
-        """Return once no answer could lead to a write. `Service.answer` then finds out why, and audits it.
-
-        Nothing announces a revocation, and the door turns away the answer of a revoked token, so this has to ask.
-        """
-        service = self._service
-        with suppress(CallError):
-            while not self._stopping.is_set() and service.clock() < prompt.deadline:
-                with anyio.move_on_after(RECHECK_SECONDS):
-                    await self._stopping.wait()
-                catalog = service.catalog
-                # The person's answer must not cancel a query halfway.
-                with anyio.CancelScope(shield=True):
-                    caller = await service.caller(identity, catalog)
-                if isinstance(authority(catalog.snapshot, caller, "invoke", code, service.clock()), Decision):
-                    return

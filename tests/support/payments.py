@@ -1,14 +1,10 @@
 """Accounts and payments, served by real processes. No constraint in these tables would stop a doubled write."""
 
-import sys
 from contextlib import ExitStack
 
-from support import REPOSITORY
 from support.offices import action, compiled, create, model, reading, update
 from support.processes import started
 from support.projects import cli
-
-sys.path.append(str(REPOSITORY))  # For the benchmarks' lean client.
 
 ACCOUNTS = 200
 PAY, BALANCE = "bank.account.pay", "bank.account.get"

@@ -135,7 +135,7 @@ async def _is_unclaimed(action: Action, context: Context) -> bool:
 
     try:
         await action.call.database.write(try_claim)
-    except (_Unclaimed, CallError, DatabaseError) as finding:
+    except Exception as finding:
         return isinstance(finding, _Unclaimed)
     return False
 
@@ -160,7 +160,9 @@ async def _unless_done_meanwhile(action: Action, attempt: Awaitable[T]) -> T | J
     except (CallError, DatabaseError) as refusal:
         try:
             result = await _replay(action)
-        except DatabaseError:
+        except CallError:
+            raise
+        except Exception:  # Whatever kept us from looking must not replace OUTCOME_UNKNOWN.
             raise refusal from None
         if result is None:
             raise

@@ -36,7 +36,7 @@ class Trail:
             raise audit_unavailable()  # Or the caller would wait just as long again.
         try:
             return await self._commits.write(work)
-        except DatabaseError as error:
+        except Exception as error:
             self._timed_out = isinstance(error, DatabaseTimeout)
             raise audit_unavailable() from None
 

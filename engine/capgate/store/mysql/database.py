@@ -192,7 +192,8 @@ class _Server:
     async def open_link(self) -> Link:
         try:
             link = _Link(await self._connection(), self.options)
-        except (OSError, EOFError, OverflowError, UnicodeError):
+        # On uvloop, the driver raises RuntimeError for a connection that is reset as it opens.
+        except (OSError, EOFError, OverflowError, UnicodeError, RuntimeError):
             raise DatabaseError("the server cannot be reached") from None
         except MySQLError as error:
             raise DatabaseError(str(_translated(error))) from None

@@ -1,6 +1,7 @@
 """How each field type is kept in SQLite, which has five storage classes and converts between them unasked."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -22,10 +23,13 @@ from capgate.store.columns import (
     zoneless,
 )
 from capgate.store.database import Column, Sql, SqlTest
+from capgate.text import ticked
 from capgate.values import times
 from capgate.values.fields import FieldType
 from capgate.values.wire import FLOAT_DIGITS, BadValue, decimal_places, significant_digits, to_wire
 
+_NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
 
 
@@ -94,6 +98,13 @@ class _String(_Column):
     def __init__(self, kind: FieldType, declared: Declared) -> None:
         super().__init__(kind, declared)
         self.joins_as = f"string {self.affinity}"
+
+    def encode(self, value: Any) -> Any:
+        if self.affinity not in ("TEXT", "BLOB") and _NUMBER.fullmatch(value):
+            survives = self.affinity != "REAL" and _PLAIN_INTEGER.fullmatch(value) and _is_int64(int(value))
+            if not survives:
+                raise BadValue(f"looks like a number, which a column of type {ticked(self.declared.name)} would change")
+        return value
 
     def decode(self, stored: Any) -> Any:
         if type(stored) is str:
