@@ -69,7 +69,9 @@ def _replace_and_wait(server: Server, new: Path, served: Path, digest: str) -> f
 
 async def _reload(bench: Bench, server: Server, token: str, reader: Reader, new: Path, served: Path) -> None:
     digest = capgate.load_snapshot(new).digest
-    calls, waits, failures = (reader.describe, reader.search, reader.read), [], []
+    calls = (reader.describe, reader.search, reader.read)
+    waits: list[float] = []
+    failures: list[Failed] = []
 
     async def keep_calling(n: int) -> None:
         async with Client(server.port, token) as client:
@@ -84,7 +86,8 @@ async def _reload(bench: Bench, server: Server, token: str, reader: Reader, new:
 
     await _first_calls(server, token, reader.size)
     reloading = asyncio.create_task(asyncio.to_thread(_replace_and_wait, server, new, served, digest))
-    seconds, *_ = await asyncio.gather(reloading, *map(keep_calling, range(RELOAD_CONNECTIONS)))
+    await asyncio.gather(*map(keep_calling, range(RELOAD_CONNECTIONS)))
+    seconds = await reloading
     report = bench.report
     report.figure("Reload under load: until it is served", "capgate", seconds, "s")
     report.figure("Reload under load: median call", "capgate", statistics.median(waits) * 1e3, "ms")

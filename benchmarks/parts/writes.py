@@ -69,7 +69,7 @@ class Writer:
 
     def check_database(self) -> None:
         stored = self.database.rows("SELECT id, note FROM orders WHERE note <> ''")
-        expect("the orders' notes", dict(map(tuple, stored)), self.notes)
+        expect("the orders' notes", {row[0]: row[1] for row in stored}, self.notes)
         if self.tables:
             audited = f"(SELECT DISTINCT request_id FROM {self.tables}_audit WHERE outcome = 'SUCCESS' AND request_id"
             audited += f" IN (SELECT request_id FROM {self.tables}_execution_log)) AS audited"

@@ -1,5 +1,8 @@
 """Cedar, Casbin and Cerbos on the workload: `python -m benchmarks.peers.engines NAME SIZE FOLDER` prints a Timing."""
 
+# The peers are installed apart from the project, so mypy cannot see their types.
+# mypy: disable-error-code="import-not-found, import-untyped"
+
 import json
 import sys
 import time
@@ -111,8 +114,8 @@ def _write_cerbos_policies(size: int, folder: Path) -> None:
             f'P.attr.tenant == "{TENANT}" && P.attr.client == "{each.client}"'
             f" && R.attr.fields.all(f, f in {json.dumps(FIELDS)}) && R.attr.amount <= {each.limit}"
         )
-        rule = {"actions": ["invoke"], "effect": "EFFECT_ALLOW", "roles": [each.role]}
-        rule["condition"] = {"match": {"expr": condition}}
+        allow = {"actions": ["invoke"], "effect": "EFFECT_ALLOW", "roles": [each.role]}
+        rule = {**allow, "condition": {"match": {"expr": condition}}}
         policy = {"resource": each.code, "version": "default", "rules": [rule]}
         document = {"apiVersion": "api.cerbos.dev/v1", "resourcePolicy": policy}
         (folder / f"{each.code}.json").write_text(json.dumps(document))

@@ -5,6 +5,9 @@ a receipt, a prompt that its first answer uses up, a pending audit row, and one 
 log and outcome. It is written for speed: no ORM, no output schema, and one thread hop a transaction on SQLite.
 """
 
+# The peers are installed apart from the project, so mypy cannot see their types.
+# mypy: disable-error-code="import-not-found, misc, untyped-decorator, no-any-return"
+
 import asyncio
 import hashlib
 import json

@@ -2,8 +2,7 @@
 
 import json
 import sys
-from collections.abc import AsyncIterable, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from capgate.store.audit_search import FIELDS
@@ -57,16 +56,17 @@ async def write_json(batches: Batches) -> None:
 async def write_csv(batches: Batches) -> None:
     _write_lines([",".join([*FIELDS, "writes"])])
     async for batch in batches:
-        _write_lines(map(_csv_line, batch))
+        *columns, writes = zip(*(entry.values() for entry in batch), strict=True)
+        cells = map(_cells, [*columns, [_json(each) for each in writes]])
+        _write_lines(map(",".join, zip(*cells, strict=True)))
 
 
-def _csv_line(entry: JsonObject) -> str:
-    """Without the `csv` module, which would go through every character of values that mostly repeat."""
-    *values, writes = entry.values()
-    return ",".join(map(_cell, [*values, _json(writes)]))
+def _cells(column: Sequence[str | bool | None]) -> Iterator[str]:
+    """Most values repeat, and the `csv` module would go through their characters every time."""
+    spelt = {value: _cell(value) for value in set(column)}
+    return map(spelt.__getitem__, column)
 
 
-@lru_cache(maxsize=4096)
 def _cell(value: str | bool | None) -> str:
     """An apostrophe keeps a spreadsheet from running the text as a formula. `printable` leaves no line break."""
     text = "" if value is None else printable(value if isinstance(value, str) else _json(value))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from capgate.expr import Expression, Tree
 from capgate.review.access.conditions import rule_text
@@ -51,8 +51,8 @@ def _enforced(rule: R, by: Sequence[R]) -> bool:
 
 def _frame(rule: R) -> R:
     """A rule without its prose and its `that`."""
-    bare = replace(rule, name="", message="", that=_TRUE)
-    return replace(bare, fields=()) if isinstance(bare, RowPolicy) else bare
+    derived: dict[str, Any] = {"fields": ()} if isinstance(rule, RowPolicy) else {}
+    return replace(rule, name="", message="", that=_TRUE, **derived)
 
 
 def _terms(tree: Tree) -> list[str]:

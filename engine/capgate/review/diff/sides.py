@@ -130,4 +130,5 @@ def empty_side() -> Side:
     parts: dict[str, Any] = {
         each.name: {} for each in fields(Content) if each.default is MISSING and each.default_factory is MISSING
     }
-    return Side(seal(Content(**parts | {"guardrails": Guardrails()})))
+    parts["guardrails"] = Guardrails()
+    return Side(seal(Content(**parts)))

@@ -165,7 +165,7 @@ def _check_index(model: ObjectModel, table: TableFacts, fields: Collection[str],
 
 def _foreign_keys(project: Project, tables: dict[str, TableFacts], default_schema: str | None) -> ForeignKeys:
     objects = {(each.schema or default_schema, each.table.lower()): each.name for each in project.objects.values()}
-    found = {}
+    found: dict[tuple[str, str], str] = {}
     for name, table in tables.items():
         fields = {field.column.lower(): field_name for field_name, field in project.objects[name].fields.items()}
         for reference in table.references:
