@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from capgate.errors import CallError, ErrorCode
 from capgate.policy.identity import Identity, unauthenticated
-from capgate.policy.scopes import CAPABILITY_CODE, OPERATIONS, allows, scope_for
+from capgate.policy.scopes import CAPABILITY_CODE, OPERATIONS, allows
 from capgate.runtime.logs import log_event
 from capgate.runtime.service import Service
 from capgate_server.identity.challenges import Challenges
@@ -97,7 +97,7 @@ class Door:
         if tool.operation is None or allows(visitor.identity.scopes, tool.operation, code):
             return None
         error = await self._service.refuse_scope(visitor.identity, tool.operation, code, payload, visitor.request_id)
-        challenge = self._challenges.insufficient_scope(scope, visitor.identity, scope_for(tool.operation, code))
+        challenge = self._challenges.insufficient_scope(scope, visitor.identity, tool.operation, code)
         return _refusal(error, visitor.request_id, challenge)
 
 

@@ -22,7 +22,7 @@ def telemetry_middleware(service: Service, tools: tuple[ToolSpec, ...]) -> list[
         from capgate_server.telemetry_export import start_exporting
     except ModuleNotFoundError:
         problem = "the OTEL_* variables ask for OpenTelemetry, which is not installed"
-        raise SetupError(f"{problem}; run `pip install 'capgate[otel]'`, {_SWITCH_OFF}") from None
+        raise SetupError(f"{problem}; run `pip install '.[otel]'` in a clone of capgate, {_SWITCH_OFF}") from None
     from capgate_server.telemetry_signals import CallRecorder, count_log_events
 
     tracer, meter = start_exporting(traces=traces, metrics=metrics)

@@ -77,3 +77,28 @@ def test_the_snapshot_warns_of_a_typo_but_never_stands_in_the_way(tmp_path):
 @pytest.mark.parametrize("arguments", [["grant", "support-agent"], ["user"], ["user", " alice"], ["planet", "x"]])
 def test_wrong_usage_revokes_nothing(arguments):
     assert (cli("revoke", *arguments).exit_code, listed()) == (2, [])
+
+
+@pytest.mark.parametrize("kind", [["capability"], ["grant", "support-agent"]])
+@pytest.mark.parametrize(
+    ("name", "code"), [("shop.order.find@1.0.0", "shop.order.find"), ("shop.*", "shop.order.refund")]
+)
+def test_what_cannot_be_a_code_is_refused_rather_than_recorded(kind, name, code):
+    result = cli("revoke", *kind, name)
+    assert (result.exit_code, result.stdout, listed()) == (2, "", [])
+    assert f"`{code}`, revokes all versions" in result.stderr
+
+
+def test_a_providers_role_is_traced_to_the_role_that_it_gives(shop):
+    shop.write("""
+        kind: Issuer
+        name: staff
+        url: https://id.example.com
+        audience: hub
+        claims: {roles: roles}
+        tenant: {fixed: acme}
+        userWhen: has(claims.sid)
+        roleMap: {Support Desk: support, customer: customer}
+    """).snapshot().write("build/snapshot.json")
+    assert "turns `Support Desk` into `support`" in cli("revoke", "role", "ann", "Support Desk").stderr
+    assert cli("revoke", "role", "ann", "customer").stderr == ""

@@ -59,6 +59,7 @@ def test_wrong_usage_issues_nothing(arguments, complaint):
     ("arguments", "status", "remark"),
     [
         (["--client", "support-agent", "--user", "alcie"], 1, "did you mean `alice`?"),
+        (["--client", "support-agent", "--user", "newcomer"], 1, "run `capgate compile`"),
         (["--client", "suport-agent", "--user", "alice"], 1, "did you mean `support-agent`?"),
         (["--client", "support-agent", "--service"], 1, "no `serviceUser`"),
         (["--client", "support-agent", "--user", "sam"], 0, "--org takes `north`, `south`"),

@@ -73,9 +73,10 @@ async def test_https_needs_a_trusted_certificate_and_never_falls_to_http(
         assert provider.requests == []
 
 
-async def test_a_new_key_works_at_once_and_the_one_it_replaces_stops(hub, provider):
-    old = provider.token()
+async def test_a_new_key_works_at_once_and_the_one_it_replaces_stops(hub, provider, clock):
+    old = provider.token(iat=int(clock().timestamp()))
     assert await hub.verdict(old) == "ok"
+    clock.advance(seconds=31)
     provider.keys[:] = [published("second")]
     assert await hub.verdict(provider.token("second")) == "ok"
     assert await hub.verdict(old) == "401 token-key-unknown"
@@ -92,10 +93,19 @@ async def test_a_key_that_changes_under_its_id_is_noticed_by_the_next_refresh(hu
 async def test_unknown_keys_cause_few_fetches(hub, provider, clock):
     assert await hub.verdict(provider.token()) == "ok"
     for fetches in (2, 3):
-        for number in range(10):
-            assert await hub.verdict(provider.token(header={"kid": f"k{number}"})) == "401 token-key-unknown"
+        verdicts = [await hub.verdict(provider.token(header={"kid": f"k{number}"})) for number in range(10)]
+        assert verdicts == ["401 token-key-unknown"] + ["503 token-key-pending"] * 9
         assert provider.fetches == fetches
         clock.advance(seconds=5)
+
+
+async def test_an_unknown_key_never_costs_a_new_keys_token_a_401(hub, provider, clock):
+    assert await hub.verdict(provider.token(header={"kid": "junk"})) == "401 token-key-unknown"
+    provider.keys.append(published("second"))
+    tokens = [provider.token("second", iat=each) for each in (None, int(clock().timestamp()) - 20)]
+    assert [await hub.verdict(each) for each in tokens] == ["503 token-key-pending"] * 2
+    clock.advance(seconds=5)
+    assert [await hub.verdict(each) for each in tokens] == ["ok"] * 2
 
 
 async def test_known_keys_outlast_an_outage_by_an_hour(hub, provider, clock):
@@ -169,7 +179,7 @@ async def test_each_fault_of_a_provider_is_503_with_its_reason_in_the_log(trusti
 
 
 @pytest.mark.filterwarnings("ignore:The RSA key is 1024 bits")
-async def test_keys_that_are_unfit_for_signing_are_ignored(trusting, provider):
+async def test_keys_that_are_unfit_for_signing_are_ignored(trusting, provider, clock):
     key, weak = private_key("second"), private_key("weak", bits=1024)
     unfit = {
         "encrypts": jwk(key.public_key(), use="enc"),
@@ -183,6 +193,7 @@ async def test_keys_that_are_unfit_for_signing_are_ignored(trusting, provider):
     async with trusting(provider.manifest()) as hub:
         assert await hub.verdict(provider.token()) == "ok"
         for name, signer in (dict.fromkeys(unfit, key) | {"weak": weak}).items():
+            clock.advance(seconds=5)
             assert await hub.verdict(provider.token(name, signer=signer)) == "401 token-key-unknown", name
         assert await hub.verdict(provider.token("bound", signer=key)) == "401 token-signature"
         assert await hub.verdict(provider.token("bound", "PS256", signer=key)) == "ok"

@@ -32,6 +32,7 @@ async def test_the_usual_spellings_of_each_fact_are_accepted(hub, provider, cloc
         {"roles": "support", "org_id": ["north"], "sub": 42, "jti": None},
         {"nbf": clock().timestamp() + 20, "iat": clock().timestamp() + 20},
         {"typ": "Bearer", "nonce": "n"},
+        *({"typ": name} for name in ("JWT", "at+jwt")),
         *({"header": {"typ": name}} for name in (None, "at+jwt", "application/AT+JWT")),
         {"header": {"kid": None}},
     ]:
@@ -91,6 +92,8 @@ async def test_each_bad_token_is_refused_for_its_own_reason(hub, provider, clock
             *(token(**{name: "x"}) for name in ("nonce", "at_hash", "c_hash", "events")),
             *(token(typ=each) for each in ("ID", "Refresh", "Logout")),
             token(token_use="id"),
+            token(typ="JWT", token_use="id"),
+            token(typ="JWT", nonce="x"),
             token(header={"typ": "logout+jwt"}),
         ],
         "token-sender-constrained": [token(cnf={"jkt": "x"})],
@@ -100,7 +103,15 @@ async def test_each_bad_token_is_refused_for_its_own_reason(hub, provider, clock
         "tenant-claim": [token(tid=each) for each in (None, "", ["acme"])],
         "service-user-missing": [token(sid=None)],
     }
-    verdicts = {rule: [await hub.verdict(each) for each in tokens] for rule, tokens in cases.items()}
+
+    async def verdict(each):
+        if (found := await hub.verdict(each)) != "503 token-key-pending":
+            return found
+        clock.advance(seconds=5)
+        return await hub.verdict(each)
+
+    order = sorted(cases, key=lambda rule: rule == "token-key-unknown")  # Last, since those move the clock.
+    verdicts = {rule: [await verdict(each) for each in cases[rule]] for rule in order}
     assert verdicts == {rule: [f"401 {rule}"] * len(tokens) for rule, tokens in cases.items()}
     assert "/other-keys" not in provider.requests
     assert await hub.verdict(good) == "ok"

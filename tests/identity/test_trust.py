@@ -43,11 +43,16 @@ async def test_challenges_use_the_public_url_and_the_providers_scope_names(trust
         response = await hub.wire.using(provider.token(scope="capability:read")).call("invoke", move())
         assert response.status_code == 403
         assert response.headers["WWW-Authenticate"] == (
-            'Bearer error="insufficient_scope", scope="api://hub/capability:invoke:shop.order.change_address", '
+            'Bearer error="insufficient_scope", scope="api://hub/capability:invoke", '
             f'resource_metadata="https://hub.example.com{METADATA}/agents/mcp"'
         )
         metadata = (await get(hub.server.url, f"{METADATA}/agents/mcp")).json()
         assert (metadata["resource"], metadata["scopes_supported"][0]) == (public, "api://hub/capability:discover")
+
+
+async def test_a_token_with_scopes_for_single_codes_is_told_the_one_it_lacks(hub, provider):
+    response = await hub.wire.using(provider.token(scope="capability:read:shop.order.find")).call("invoke", move())
+    assert 'scope="capability:invoke:shop.order.change_address"' in response.headers["WWW-Authenticate"]
 
 
 async def test_an_issuer_that_the_server_is_not_told_of_is_not_trusted(trusting, provider, partner):

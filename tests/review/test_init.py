@@ -274,3 +274,17 @@ def test_bad_input_writes_nothing(project, shop_database, options, status, messa
     result = project.run("init", "--database", shop_database.url, *options)
     assert (result.exit_code, message in result.stderr) == (status, True)
     assert [path for path in project.root.rglob("*") if path.is_file()] == []
+
+
+def test_a_table_named_in_another_script_is_told_with_its_object(project, database):
+    database.run("CREATE TABLE 订单 (id INTEGER PRIMARY KEY); CREATE TABLE 客户 (id INTEGER PRIMARY KEY)")
+    output, objects = start(project, database)
+    for table in ("订单", "客户"):
+        assert f"`{table}` became {objects[table]['name']}\n" in output
+
+
+def test_a_table_named_with_its_schema_points_to_the_option(project, database):
+    database.run("CREATE TABLE parts (id INTEGER PRIMARY KEY)")
+    result = project.run("init", "--database", database.url, "--table", "Sales.Order")
+    assert result.exit_code == 1
+    assert "give `Sales` as --schema and `Order` as --table" in result.stderr

@@ -26,7 +26,7 @@ def test_postgresql_types(project, postgresql):
         "id": {"type": "uuid", "readOnly": True},
         "serial_no": {"type": "integer", "readOnly": True},
         "rating": {"type": "string", "enum": ["G", "PG-13"]},
-        "tags": {"type": "array", "items": {"type": "string"}},
+        "tags": {"type": "array", "items": {"type": "string", "nullable": True}},
         "facts": {"type": "json"},
         "cost": {"type": "decimal", "description": 'In euros: "net", # of all.'},
         "minutes": {"type": "integer", "minimum": -4, "maximum": 32767},

@@ -74,6 +74,7 @@ def test_a_rule_is_named_whole_or_by_either_part(shop, rule, status):
         ("then: {shop/order: [{total: 31}]}", "in the nearest, {id: 1}: expected `total` to be 31.00, got 30.00"),
         ("then: {shop/order: [{city: Bergen}, {total: 30}]}", "has no other row {total: 30.00}"),
         ("then: {shop/order: [{id: 1, $tenant: globex}]}", 'expected `$tenant` to be "globex", got "acme"'),
+        ("then: {shop/order: [{id: 1, $updatedBy: sam}]}", 'expected `$updatedBy` to be "sam", got "alice"'),
         ("then: {shop/order: []}", "expected shop/order to have 0 rows, got 1"),
         ("result: {city: Oslo}", 'result: expected `city` to be "Oslo", got "Bergen"'),
         ("result: {total: 30}", "got no such field"),
@@ -229,7 +230,7 @@ def test_any_tables_and_types_run_as_drafts(project):
     ("case", "code", "hint"),
     [
         ("expect: SUCESS", "unknown-outcome", "`SUCCESS`"),
-        ("expect: FORBIDDEN, capability: shop.order.refnd", "unknown-capability", "`shop.order.refund`"),
+        ("expect: SUCCESS, capability: shop.order.refnd", "unknown-capability", "`shop.order.refund`"),
         ("expect: FORBIDDEN, caller: {user: alice, client: suport-agent}", "unknown-client", "`support-agent`"),
         ("expect: FORBIDDEN, caller: {user: alcie, client: support-agent}", "missing-key", "`alice`"),
         (
@@ -243,6 +244,7 @@ def test_any_tables_and_types_run_as_drafts(project):
         ("expect: SUCCESS, rows: {shop/order: [{id: 2, total: lots}]}", "bad-value", "`decimal`"),
         ("expect: SUCCESS, rows: {shop/order: [{id: 01}]}", "duplicate", "policies/tests.yaml:7"),
         ("expect: SUCCESS, rows: {shop/refund: [{$org: north}]}", "misplaced", "remove `$org`"),
+        ("expect: SUCCESS, then: {shop/payment_method: [{$createdOrg: a}]}", "misplaced", "remove `$createdOrg`"),
         ("expect: SUCCESS, now: noon", "bad-value", "`timestamp`"),
         ("expect: SUCCESS, rule: still-open", "misplaced", "remove it"),
         ("expect: SUCCESS, items: []", "misplaced", "remove it"),
@@ -261,6 +263,59 @@ def test_a_misspelt_user_is_a_warning_where_it_could_pass_for_a_stranger(project
     result = project.write(f"{BANK}---\nkind: Test\nname: t\ncases: [{case}]").run("test")
     assert result.exit_code == 0
     assert "did you mean `robot`?" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("case", "likely"),
+    [
+        (f"{MOVE}, capability: other.thing.purge, expect: FORBIDDEN", None),
+        (f"{MOVE}, capability: shop.order.refnd, expect: FORBIDDEN", "shop.order.refund"),
+        (f"{MOVE}, caller: {{user: alice, client: nope}}, expect: UNAUTHENTICATED", None),
+        (f"{MOVE}, caller: {{user: alice, client: suport-agent}}, expect: UNAUTHENTICATED", "support-agent"),
+        (f"{MOVE}, caller: {{user: nobody, client: support-agent}}, expect: UNAUTHENTICATED", None),
+        (f"{MOVE}, caller: {{user: alcie, client: support-agent}}, expect: UNAUTHENTICATED", "alice"),
+        (
+            "recordId: 2, arguments: {city: a}, rows: {shop/order: [{status: legacy}]}, expect: PRECONDITION_FAILED",
+            None,
+        ),
+        (
+            "recordId: 2, arguments: {city: a}, rows: {shop/order: [{status: opne}]}, expect: PRECONDITION_FAILED",
+            "open",
+        ),
+        (
+            "capability: shop.order.find, rows: {shop/order: [{status: legacy, total: -3}]}, "
+            "expect: SUCCESS, items: [{status: legacy, total: -3}, {id: 1}]",
+            None,
+        ),
+    ],
+)
+def test_what_a_case_means_to_be_unknown_runs_and_a_likely_typo_is_a_warning(shop, case, likely):
+    result = run_cases(shop, f"- {{name: a, {case}}}")
+    assert result.stdout == "1 case: 1 passed, 0 failed.\n", result.output
+    assert f"did you mean `{likely}`?" in result.stderr if likely else result.stderr == ""
+
+
+def test_an_unknown_user_is_not_said_to_be_revoked(shop):
+    caller = "caller: {user: nobody, client: support-agent}"
+    result = run_cases(shop, f"- {{name: a, {MOVE}, {caller}, expect: UNAUTHENTICATED, rule: other}}")
+    assert "`nobody` is not in the directory" in result.stdout
+
+
+def test_stamps_and_owners_can_be_given_and_expected(shop):
+    rows = "rows: {shop/order: [{id: 2, $updatedBy: sam}]}"
+    then = "then: {shop/order: [{id: 1, $updatedBy: alice, $tenant: acme, $org: north}, {id: 2, $updatedBy: sam}]}"
+    result = run_cases(shop, f"- {{name: a, {MOVE}, {rows}, expect: SUCCESS, {then}}}")
+    assert result.exit_code == 0, result.output
+
+
+def test_the_reports_show_the_errors_that_kept_the_tests_from_running(shop, tmp_path):
+    shop.replace("policies/orders.yaml", "args.amount", "args.amuont")
+    result = shop.run("test", "--format", "json", "--junit", tmp_path / "junit.xml")
+    [error] = as_json(result)["errors"]
+    assert (result.exit_code, error["file"], as_json(result)["passed"]) == (1, "policies/orders.yaml", 0)
+    root = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert (root.get("tests"), root.get("errors")) == ("1", "1")
+    assert "amuont" in root.find("testsuite/testcase/error").get("message")
 
 
 def test_coverage_tells_what_was_not_seen(shop):

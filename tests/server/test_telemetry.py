@@ -169,7 +169,7 @@ async def test_when_off_the_sdk_is_not_imported(collector, token, monkeypatch, d
 def test_without_the_extra_the_error_says_what_to_install(collector):
     with started("serve", program=after("sys.modules['opentelemetry.exporter'] = None")) as running:
         assert running.wait() == 1
-        assert running.errors.startswith("error: ") and "pip install 'capgate[otel]'" in running.errors
+        assert running.errors.startswith("error: ") and "pip install '.[otel]'" in running.errors
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_required_tls_never_falls_back_to_the_clear_on_mariadb(mysql):
 
 def test_a_missing_driver_names_its_extra(postgresql, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncpg", None)
-    assert "pip install 'capgate[postgresql]'" in cli("migrate", "--database", postgresql.url).stderr
+    assert "pip install '.[postgresql]'" in cli("migrate", "--database", postgresql.url).stderr
 
 
 @pytest.mark.anyio

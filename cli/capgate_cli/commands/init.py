@@ -7,6 +7,7 @@ import click
 
 from capgate.errors import SetupError
 from capgate.review.starting.layout import create_files, existing_project, new_access_file, table_files
+from capgate.review.starting.naming import snake_case
 from capgate.review.starting.starter_files import (
     EXAMPLE_CLIENT,
     EXAMPLE_USER,
@@ -90,6 +91,9 @@ def _aligned(rows: Sequence[tuple[str, str]]) -> list[str]:
 def _echo_outcome(survey: Survey, files: Sequence[TableFile], created: Sequence[str]) -> None:
     drafts = sum(len(each.actions) for each in files)
     _echo_list(f"Wrote {counted(len(files), 'Object')} and {counted(drafts, 'draft')}, and granted nothing", created)
+    tables = {each.object: each.proposal.table.name for each in files}
+    renamed = [f"{ticked(table)} became {name}" for name, table in tables.items() if not snake_case(table).isascii()]
+    _echo_list("Renamed, since an object's name takes only Latin letters", renamed)
     _echo_list(
         "Guessed from names, to review", _aligned([(each.object, text) for each in files if (text := _guesses(each))])
     )

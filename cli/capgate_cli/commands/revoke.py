@@ -7,11 +7,12 @@ import click
 from capgate.errors import SetupError
 from capgate.policy.claims import TOKEN_ID_PREFIXES
 from capgate.policy.identity import Revocation
+from capgate.policy.scopes import CAPABILITY_CODE
 from capgate.runtime.clock import system_clock
 from capgate.snapshot.snapshot import Content, load_snapshot
 from capgate.store import revocations, tokens
 from capgate.store.database import Session
-from capgate.text import suggestion, ticked
+from capgate.text import listed, suggestion, ticked
 from capgate_cli import options
 from capgate_cli.output import echo_json, echo_table, note
 from capgate_cli.running import in_database
@@ -26,6 +27,10 @@ def command() -> None:
 @options.database_option()
 @options.snapshot_option("If this snapshot exists, a name that it lacks gets a warning.")
 def _revoke(wanted: list[Revocation], database: str, snapshot_path: Path) -> None:
+    for kind, subject, name in wanted:
+        if kind in ("capability", "grant"):
+            _require_code(name or subject)
+
     async def work(session: Session) -> list[bool]:
         for kind, subject, _ in wanted:
             # Nothing records which tokens an identity provider has issued.
@@ -43,11 +48,33 @@ def _revoke(wanted: list[Revocation], database: str, snapshot_path: Path) -> Non
         content = load_snapshot(snapshot_path).content
         for revocation in wanted:
             for noun, name, known in _names(revocation, content):
-                if name not in known:
+                if noun == "role" and (roles := _mapped_roles(name, content)):
+                    note(
+                        f"an Issuer's `roleMap` turns {ticked(name)} into {listed(roles)}, which the user keeps; "
+                        "revoke the Role by its own name",
+                        label="warning",
+                    )
+                elif name not in known:
                     note(
                         f"{snapshot_path} has no {noun} {ticked(name)}; {suggestion(name, known) or 'check it'}",
                         label="warning",
                     )
+
+
+def _require_code(text: str) -> None:
+    """Anything else would be recorded, and stop nothing."""
+    if not CAPABILITY_CODE.fullmatch(text):
+        bare = text.partition("@")[0]
+        example = ticked(bare, 128) if CAPABILITY_CODE.fullmatch(bare) else "such as `shop.order.refund`"
+        raise click.UsageError(
+            f"{ticked(text)} is not a capability code, and nothing was revoked; "
+            f"the bare code, {example}, revokes all versions"
+        )
+
+
+def _mapped_roles(name: str, content: Content) -> list[str]:
+    """The other Roles that a provider's role of this name gives."""
+    return sorted({role for each in content.issuers.values() for role in (each.role_map or {}).get(name, ())} - {name})
 
 
 def _names(revocation: Revocation, content: Content) -> Iterator[tuple[str, str, set[str]]]:

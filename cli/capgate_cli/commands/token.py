@@ -60,14 +60,18 @@ def issue(
 
 def _check_names(identity: Identity, content: Content, path: Path) -> None:
     def unknown(noun: str, name: str, known: list[str]) -> SetupError:
-        return SetupError(f"{path} has no {noun} {ticked(name)}; {suggestion(name, known) or 'add it, then compile'}")
+        hint = f" ({likely})" if (likely := suggestion(name, known)) else ""
+        return SetupError(f"{path} has no {noun} {ticked(name)}{hint}; if it is new, run `capgate compile` first")
 
     client = content.clients.get(identity.client)
     if client is None:
         raise unknown("client", identity.client, list(content.clients))
     name = identity.user or client.service_user
     if name is None:
-        raise SetupError(f"{ticked(client.name)} has no `serviceUser`, so it cannot act for itself")
+        raise SetupError(
+            f"{ticked(client.name)} has no `serviceUser` in {path}, so it cannot act for itself; "
+            "add one, and run `capgate compile`"
+        )
     if name not in content.users:
         raise unknown("user", name, list(content.users))
     orgs = content.users[name].orgs

@@ -36,7 +36,9 @@ async def connect(url: str, *, create: bool = False) -> Database:
 
 async def _connect_to_server(server: str, url: URL) -> Database:
     if find_spec(_DRIVERS[server]) is None:
-        raise SetupError(f"the driver {_DRIVERS[server]} is not installed; run `pip install 'capgate[{server}]'`")
+        raise SetupError(
+            f"the driver {_DRIVERS[server]} is not installed; run `pip install '.[{server}]'` in a clone of capgate"
+        )
     if "@" in f"{url.host}{url.database}":
         raise SetupError("the database URL has a second `@`; in a password, write it as `%40`")
     options, url = Options.taken_from(url)

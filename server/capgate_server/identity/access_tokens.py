@@ -7,10 +7,11 @@ from typing import Any
 import jwt
 from jwt.types import Options
 
+from capgate.errors import CallError
 from capgate.policy.identity import unauthenticated
 from capgate.snapshot.model import Issuer
 from capgate_server.identity.discovery import ALGORITHMS, KeySet
-from capgate_server.identity.provider import Provider
+from capgate_server.identity.provider import Provider, key_not_looked_for
 
 MAX_TOKEN_LENGTH = 32_768
 # A provider whose clock is ahead makes tokens that start in our future. Expiry gets no such grace.
@@ -67,8 +68,9 @@ def _is_access_token(token: Unverified) -> bool:
     media_type = str(token.header.get("typ", "jwt")).lower().removeprefix("application/")
     if media_type != "jwt":
         return media_type == _ACCESS_TYPE
-    if stated := claims.get("typ") or claims.get("token_use"):  # Keycloak's and Cognito's own marks
-        return str(stated).lower() in ("bearer", "access")
+    for name in ("typ", "token_use"):  # Keycloak's and Cognito's own marks
+        if (stated := str(claims.get(name) or "jwt").lower()) != "jwt":
+            return stated in ("bearer", "access", _ACCESS_TYPE)
     return not any(name in claims for name in _MARKS_OF_OTHER_TOKENS)
 
 
@@ -83,11 +85,23 @@ def _moment(seconds: object) -> datetime:
 
 async def verify(token: Unverified, issuer: Issuer, provider: Provider) -> tuple[str, str]:
     """Check signature, issuer and audience. Returns the key's place in the provider's set."""
-    place = _verifying_key(token, issuer, await provider.keys())
-    place = place or _verifying_key(token, issuer, await provider.newer_keys())
-    if place is None:
+    if place := _verifying_key(token, issuer, await provider.keys()):
+        return place
+    keys, are_fresh = await provider.newer_keys()
+    if place := _verifying_key(token, issuer, keys):
+        return place
+    # A 401 makes a client throw its token away, so it needs keys that are newer than the token.
+    if are_fresh or _predates_keys(token, provider):
         raise unauthenticated("token-key-unknown")
-    return place
+    raise key_not_looked_for()
+
+
+def _predates_keys(token: Unverified, provider: Provider) -> bool:
+    """So that all the holders of a withdrawn key's tokens are sent to sign in, not one for each fetch."""
+    try:
+        return provider.fetched_after(_moment(token.claims.get("iat")) + CLOCK_SKEW)
+    except (CallError, OverflowError):
+        return False
 
 
 def _verifying_key(token: Unverified, issuer: Issuer, known: KeySet) -> tuple[str, str] | None:

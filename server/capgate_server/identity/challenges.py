@@ -8,7 +8,7 @@ from starlette.datastructures import Headers
 from starlette.types import Scope
 
 from capgate.policy.identity import Identity
-from capgate.policy.scopes import OPERATIONS, scope_for
+from capgate.policy.scopes import OPERATIONS, Operation, scope_for
 from capgate.snapshot.model import Issuer
 from capgate.values.canonical import JsonObject
 from capgate_server.identity.resolver import Resolver
@@ -35,7 +35,11 @@ class Challenges:
         issuers = self._resolver.issuers().values()
         return self._challenge(request, "invalid_token" if had_token else None, _scopes(issuers) if issuers else [])
 
-    def insufficient_scope(self, request: Scope, identity: Identity, needed: str) -> str:
+    def insufficient_scope(self, request: Scope, identity: Identity, operation: Operation, code: str | None) -> str:
+        """A provider may define only the general scopes, and would fail a login that asks for another."""
+        narrow = tuple(f"{scope_for(each)}:" for each in OPERATIONS)
+        knows_codes = identity.issuer is None or any(scope.startswith(narrow) for scope in identity.scopes)
+        needed = scope_for(operation, code if knows_codes else None)
         prefix = identity.issuer.scope_prefix if identity.issuer else ""
         return self._challenge(request, "insufficient_scope", [prefix + needed])
 

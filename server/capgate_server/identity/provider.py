@@ -20,6 +20,11 @@ def _unavailable() -> CallError:
     return CallError(ErrorCode.AUTHORIZATION_UNAVAILABLE, message, rule="issuer-unavailable")
 
 
+def key_not_looked_for() -> CallError:
+    message = "The token's key is not known yet, and will be looked for in a few seconds. Try again."
+    return CallError(ErrorCode.AUTHORIZATION_UNAVAILABLE, message, rule="token-key-pending")
+
+
 class Provider:
     def __init__(self, base_url: str, clock: Clock) -> None:
         self._url = base_url
@@ -51,15 +56,23 @@ class Provider:
             raise _unavailable()
         return self.latest
 
-    async def newer_keys(self) -> KeySet:
-        """For a token whose key is unknown. Anyone can send such tokens, so few of them cause a fetch."""
+    async def newer_keys(self) -> tuple[KeySet, bool]:
+        """For a token whose key is unknown. Anyone can send such tokens, so few of them cause a fetch.
+
+        Also says whether this one did: only then are the keys sure to be newer than the token.
+        """
+        is_own = False
         if self._fetching is None and (self.problem or not self._within(BETWEEN_SEARCHES, self._searched)):
             self._searched = self._clock()
             self._begin_fetch()
+            is_own = True
         await self._fetch_ended()
         if self.latest is None or self.problem:
             raise _unavailable()
-        return self.latest
+        return self.latest, is_own
+
+    def fetched_after(self, moment: datetime) -> bool:
+        return self._fetched is not None and self._fetched > moment
 
     def close(self) -> asyncio.Task[None] | None:
         """Returns the fetch that it has cancelled."""

@@ -77,6 +77,8 @@ def _caller(subject: Subject, passed: bool) -> Told:
         return f"there is no client {ticked(identity.client)}" + (f"; {hint}" if hint else ""), None
     if user is None:
         return f"{ticked(identity.client)} has no `serviceUser` to act as", _line(subject.client, "name")
+    if identity.profile is None and user not in project.users:
+        return f"{ticked(user)} is not in the directory", None
     if not passed:
         kind, name = ("client", identity.client) if subject.lost("client", identity.client) else ("user", user)
         return f"the {kind} {ticked(name)} is revoked; `capgate restore {kind}` undoes that", None

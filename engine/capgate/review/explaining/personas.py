@@ -34,11 +34,12 @@ class Persona:
     in_process: bool = False
 
 
-def identity_of(persona: Persona, project: Project) -> Identity:
+def identity_of(persona: Persona, project: Project, *, make_up: bool = True) -> Identity:
+    """Without `make_up`, a user who is not in the directory stays unknown, as for a built-in token."""
     client = project.clients.get(persona.client)
     name = client.service_user if client and persona.user is None else persona.user
     user = project.users.get(name or "")
-    if user is None and client and name:
+    if user is None and client and name and make_up:
         if persona.tenant is None and len(client.tenants) > 1:
             message = (
                 f"{ticked(name)} is not in the directory, and {ticked(client.name)} serves {listed(client.tenants)}"

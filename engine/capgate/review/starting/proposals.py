@@ -70,6 +70,8 @@ def propose(table: TableFacts, info: TableInfo) -> Proposal:
                 rounding.add(names[column.name])
             read_only = supplied or is_servers or names[column.name] in rounding
             kind = replace(kinds[column.name], nullable=column.nullable, description=column.comment or None)
+            if kind.items:  # An array column's NOT NULL says nothing of its items.
+                kind = replace(kind, items=replace(kind.items, nullable=True))
             # A type's range only clutters a field that holds an ID, a choice, or nothing that a step writes.
             if is_id or read_only or kind.enum:
                 kind = replace(kind, minimum=None, maximum=None)

@@ -74,7 +74,12 @@ async def survey_database(
 def _chosen(name: str, among: Collection[str]) -> str:
     if found := spelled_as(name, among):
         return found
-    raise SetupError(f"the database has no table {ticked(name)}; {suggestion(name, among) or 'it has none'}")
+    schema, _, table = name.partition(".")
+    if schema and table:
+        remedy = f"for a table of another schema, give {ticked(schema)} as --schema and {ticked(table)} as --table"
+    else:
+        remedy = suggestion(name, among) or "it has none"
+    raise SetupError(f"the database has no table {ticked(name)}; {remedy}")
 
 
 async def _proposal(catalog: Catalog, schema: str | None, name: str, *, is_view: bool) -> Proposal:

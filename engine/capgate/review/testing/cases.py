@@ -6,16 +6,25 @@ from typing import Any
 
 from capgate.compiler.sources import Span
 from capgate.policy.identity import Identity
+from capgate.snapshot.model import ObjectModel
 
 SUCCESS = "SUCCESS"
 TENANT, ORG = "$tenant", "$org"
+MANAGED = (TENANT, ORG, "$createdBy", "$updatedBy", "$createdOrg")
+
+
+def managed_columns(model: ObjectModel) -> dict[str, str]:
+    """Those of MANAGED that the object has, each with its column."""
+    columns = {TENANT: model.tenant_column, ORG: model.org_column}
+    columns |= {f"${stamp}": column for stamp, column in model.stamps.items()}
+    return {name: column for name in MANAGED if (column := columns.get(name))}
 
 
 @dataclass(frozen=True)
 class GivenRow:
     object: str
     values: dict[str, Any]
-    """Typed, by field name, and perhaps with TENANT and ORG."""
+    """Typed, by field name, and perhaps with some of MANAGED."""
     place: Span
 
 

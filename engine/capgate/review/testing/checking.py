@@ -1,5 +1,6 @@
 """Checking Test documents against the project. It touches no database, so that `capgate lint` stays quick."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -63,7 +64,7 @@ def _case(project: Project, catalog: _Catalog, suite: TestDoc, doc: CaseDoc) -> 
         if given is None and not (doc.lost(key) or suite.lost(key)):
             help_line = "add it to the case, or to the document for all its cases"
             report.error("missing-key", doc.name, f"this case has no {ticked(key)}", help_line)
-    identity = caller and _identity(project, caller)
+    identity = caller and _identity(project, caller, expects_stranger=str(doc.expect) == ErrorCode.UNAUTHENTICATED)
     if doc.expect not in _OUTCOMES:
         message = f"{ticked(doc.expect)} is neither `SUCCESS` nor an error code"
         report.error("unknown-outcome", doc.expect, message, suggestion(doc.expect, _OUTCOMES))
@@ -71,15 +72,27 @@ def _case(project: Project, catalog: _Catalog, suite: TestDoc, doc: CaseDoc) -> 
     counts = {str(name): 0 for name in doc.then if not doc.then[name]}
     counts |= {str(name): doc.counts[name] for name in known(doc.counts, project.objects, report, "object")}
     now = _now(project, suite.now if doc.now is None else doc.now)
-    if code is None or not known([code], catalog, report, "capability"):
+    if code is None:
         return None
-
-    capability = _called_version(project, catalog[code], caller)
-    model = project.objects[capability.object]
-    _check_placement(project, doc, capability)
-    arguments = _arguments(project, doc, catalog[code], capability)
-    result = None if doc.result is None else given_row(project, model, doc.result, doc.at("result"), owned=False)
-    items = tuple(given_row(project, model, item, next(iter(item), doc.name), owned=False) for item in doc.items or ())
+    result, items = None, None
+    if code not in catalog and str(doc.expect) == ErrorCode.FORBIDDEN:
+        _warn_of_typo(project, "capability", code, catalog)
+        is_read, record_id = False, None
+        arguments = {str(name): _as_sent(ANY_JSON, node) for name, node in doc.arguments.items()}
+    elif known([code], catalog, report, "capability"):
+        capability = _called_version(project, catalog[code], caller)
+        model = project.objects[capability.object]
+        is_read, record_id = capability.behavior == "READ_ONLY", _record_id(model, doc.record_id)
+        arguments = _arguments(project, doc, catalog[code], capability)
+        if doc.result is not None:
+            result = given_row(project, model, doc.result, doc.at("result"), owned=False)
+        if doc.items is not None:
+            items = tuple(
+                given_row(project, model, item, next(iter(item), doc.name), owned=False) for item in doc.items
+            )
+    else:
+        return None
+    _check_placement(project, doc, is_read=is_read)
     if not identity:
         return None
     return Case(
@@ -87,19 +100,26 @@ def _case(project: Project, catalog: _Catalog, suite: TestDoc, doc: CaseDoc) -> 
         place=doc.name.span,
         identity=identity,
         capability=str(code),
-        is_read=capability.behavior == "READ_ONLY",
+        is_read=is_read,
         now=now,
         rows=rows,
-        record_id=_record_id(model, doc.record_id),
+        record_id=record_id,
         arguments=arguments,
         expect=str(doc.expect),
         rule=optional(doc.rule),
         field=optional(doc.field),
         result=result,
-        items=None if doc.items is None else items,
+        items=items,
         then=then,
         counts=counts,
     )
+
+
+def _warn_of_typo(project: Project, noun: str, name: Text, among: Collection[str]) -> None:
+    """For a name that a case may well mean to be unknown."""
+    if likely := closest(name, among):
+        message = f"there is no {noun} {ticked(name)}, so this case passes whatever the rules say"
+        project.report.warning(f"unknown-{noun}", name, message, f"did you mean {ticked(likely)}?")
 
 
 def _called_version(project: Project, versions: list[Capability], caller: CallerDoc | None) -> Capability:
@@ -109,9 +129,9 @@ def _called_version(project: Project, versions: list[Capability], caller: Caller
     return max(versions, key=lambda each: (bool(grant and grant.version == each.version), version_number(each.version)))
 
 
-def _check_placement(project: Project, doc: CaseDoc, capability: Capability) -> None:
+def _check_placement(project: Project, doc: CaseDoc, *, is_read: bool) -> None:
     """An expectation that could never be compared would pass in silence."""
-    succeeds, is_read = doc.expect == SUCCESS, capability.behavior == "READ_ONLY"
+    succeeds = doc.expect == SUCCESS
     for key, fits, where in (
         ("rule", not succeeds, "expects an error"),
         ("field", not succeeds, "expects an error"),
@@ -149,9 +169,8 @@ def _now(project: Project, text: Text | None) -> datetime | None:
     return moment and parse_timestamp(moment, None).astimezone(UTC)
 
 
-def _identity(project: Project, doc: CallerDoc) -> Identity | None:
+def _identity(project: Project, doc: CallerDoc, *, expects_stranger: bool) -> Identity | None:
     report, kinds = project.report, project.guardrails.caller_attributes
-    _check_user(project, doc)
     for scope in doc.scopes or ():
         if not is_scope(scope):
             help_line = "write `capability:*`, or `capability:read` or `capability:invoke` with an optional `:<code>`"
@@ -172,6 +191,14 @@ def _identity(project: Project, doc: CallerDoc) -> Identity | None:
         scopes=doc.scopes and plain(doc.scopes),
         in_process=doc.in_process,
     )
+    if expects_stranger and doc.client not in project.clients:
+        _warn_of_typo(project, "client", doc.client, project.clients)
+        return identity_of(persona, project)
+    is_described = any(each is not None for each in (doc.roles, doc.tenant, doc.orgs, doc.attributes))
+    if expects_stranger and doc.user and persona.user and doc.user not in project.users and not is_described:
+        _warn_of_typo(project, "user", doc.user, project.users)
+        return identity_of(persona, project, make_up=False)
+    _check_user(project, doc)
     if not known([doc.client], project.clients, report, "client"):
         return None
     try:

@@ -9,35 +9,47 @@ from capgate.compiler.field_types import literal
 from capgate.compiler.names import known
 from capgate.compiler.project import Project
 from capgate.compiler.sources import Node, Text
-from capgate.review.testing.cases import ORG, TENANT, GivenRow
+from capgate.review.testing.cases import MANAGED, ORG, TENANT, GivenRow, managed_columns
 from capgate.snapshot.model import ObjectModel
-from capgate.text import ticked
+from capgate.text import closest, ticked
 from capgate.values.fields import FieldType
 from capgate.values.wire import from_wire
 
 GENERATED_TYPES = frozenset({"integer", "bigint", "uuid", "string"})
 
-_OWNERS = {TENANT: FieldType(type="string"), ORG: FieldType(type="string", nullable=True)}
+_COLUMN_NOUNS = {TENANT: "tenant column", ORG: "organisation column"}
+_NO_LIMITS: dict[str, Any] = dict.fromkeys("enum minimum maximum min_length max_length min_items max_items".split())
 
 
 def _as_stored(kind: FieldType) -> FieldType:
-    """Bounds bind what is written, so a stored row may break them. The enum stays, to catch a misspelt value."""
-    return replace(kind, minimum=None, maximum=None, min_length=None, max_length=None, min_items=None, max_items=None)
+    """Bounds and enums bind what is written, so a stored row may break them."""
+    properties = {name: _as_stored(each) for name, each in kind.properties.items()}
+    return replace(kind, items=kind.items and _as_stored(kind.items), properties=properties, **_NO_LIMITS)
+
+
+def _check_spelling(project: Project, kind: FieldType, name: str, node: Node) -> None:
+    """A misspelt status is refused like any other, so it would pass a case that expects a refusal."""
+    choices = [each for each in kind.enum or () if isinstance(each, str)]
+    is_outside = isinstance(node, Text) and not node.is_null and node not in choices
+    if is_outside and (likely := closest(str(node), choices)):
+        message = f"{ticked(str(node))} is not in the `enum` of {ticked(name)}"
+        project.report.warning("not-in-enum", node, message, f"did you mean {ticked(likely)}?")
 
 
 def given_row(project: Project, model: ObjectModel, doc: RowDoc, at: Node, *, owned: bool = True) -> GivenRow:
-    """`owned` admits `$tenant` and `$org`."""
+    """`owned` admits `$tenant`, `$org` and the stamps."""
     report = project.report
     values: dict[str, Any] = {}
-    for name in known(doc, {*model.fields, *(_OWNERS if owned else ())}, report, "field", model.name):
+    for name in known(doc, {*model.fields, *(MANAGED if owned else ())}, report, "field", model.name):
         if name in model.fields:
             kind = _as_stored(model.fields[name].kind)
-        elif model.tenant_column if name == TENANT else model.org_column:
-            kind = _OWNERS[name]
+            _check_spelling(project, model.fields[name].kind, name, doc[name])
+        elif name in managed_columns(model):
+            kind = FieldType(type="string", nullable=name != TENANT)
         elif name == TENANT and doc[name] == model.fixed_tenant:
             continue
         else:
-            message = f"{ticked(model.name)} has no {'tenant' if name == TENANT else 'organisation'} column"
+            message = f"{ticked(model.name)} has no {_COLUMN_NOUNS.get(name, f'`{name[1:]}` stamp')}"
             report.error("misplaced", name, message, f"remove {ticked(name)}")
             continue
         values[str(name)] = from_wire(kind, literal(kind, doc[name], name, report), trusted=True)

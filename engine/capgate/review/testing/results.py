@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from xml.etree import ElementTree
 
+from capgate.compiler.diagnostics import Diagnostic
 from capgate.review.explaining.checks import Check, place_json
 from capgate.review.testing.cases import Case
 from capgate.review.testing.coverage import Condition
@@ -40,6 +41,8 @@ class Result:
 class Run:
     results: list[Result]
     conditions: list[Condition]
+    errors: tuple[Diagnostic, ...] = ()
+    """Those of the project. If there are any, no case was run."""
 
     @property
     def failures(self) -> list[Result]:
@@ -86,9 +89,24 @@ class Run:
                 case = ElementTree.SubElement(suite, "testcase", attributes)
                 if lines := result.lines():
                     ElementTree.SubElement(case, "failure", message=lines[0]).text = "\n".join(lines)
+        if self.errors:
+            self._add_errors(root)
         ElementTree.indent(root)
         document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
         return document + b"\n"
+
+    def _add_errors(self, root: ElementTree.Element) -> None:
+        totals = dict.fromkeys(("tests", "errors"), str(len(self.errors)))
+        root.attrib.update(totals)
+        suite = ElementTree.SubElement(root, "testsuite", _totals("project", []) | totals)
+        for error in self.errors:
+            file = printable(error.file)
+            name = f"{error.code} at {file}:{error.line}:{error.column}"
+            case = ElementTree.SubElement(
+                suite, "testcase", classname="project", name=name, file=file, line=str(error.line)
+            )
+            details = "\n".join(map(printable, str(error).splitlines()))
+            ElementTree.SubElement(case, "error", message=printable(error.message)).text = details
 
 
 def _totals(name: str, results: list[Result]) -> dict[str, str]:

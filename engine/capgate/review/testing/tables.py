@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
-from capgate.review.testing.cases import ORG, TENANT, GivenRow
+from capgate.review.testing.cases import GivenRow, managed_columns
 from capgate.snapshot.model import ObjectModel
 from capgate.store.binding import BoundTable, Tables
 from capgate.store.writing import encode
@@ -127,13 +127,9 @@ def _empty_value(kind: FieldType) -> Any:
     return _EMPTY_VALUES[kind.type]
 
 
-def _owner_columns(model: ObjectModel) -> dict[str, str]:
-    return {name: column for name, column in ((TENANT, model.tenant_column), (ORG, model.org_column)) if column}
-
-
 def insert(connection: sqlite3.Connection, table: BoundTable, row: GivenRow, owners: Mapping[str, str]) -> None:
-    model, columns = table.model, _owner_columns(table.model)
-    stored = {column: owners.get(name) for name, column in columns.items()}
+    model, columns = table.model, managed_columns(table.model)
+    stored = {column: owners[name] for name, column in columns.items() if name in owners}
     stored |= {column: row.values[name] for name, column in columns.items() if name in row.values}
     stored |= encode(table, {name: value for name, value in row.values.items() if name in model.fields})
     values = f"({', '.join(stored)}) VALUES ({', '.join('?' * len(stored))})" if stored else "DEFAULT VALUES"
@@ -142,7 +138,7 @@ def insert(connection: sqlite3.Connection, table: BoundTable, row: GivenRow, own
 
 def stored_rows(connection: sqlite3.Connection, table: BoundTable) -> list[dict[str, Any]]:
     """Those of every tenant, typed like a GivenRow's values."""
-    model, owners = table.model, _owner_columns(table.model)
+    model, owners = table.model, managed_columns(table.model)
     columns = [*(field.column for field in model.fields.values()), *owners.values()]
     rows = []
     for stored in connection.execute(f"SELECT {', '.join(columns)} FROM {model.table} ORDER BY rowid"):
