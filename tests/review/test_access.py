@@ -144,3 +144,10 @@ def test_users_that_no_rule_tells_apart_cost_one_decision_and_one_line(shop, mon
     text = shop.write("\n---\n".join(map(user.format, range(300)))).run("access").stdout
     assert len(decisions) == 2 * few
     assert "(1 role, 301 users)" in text and text.count("user299") == 1
+
+
+def test_drafts_count_only_when_asked_for(shop):
+    published = table(shop)
+    (shop.root / "capgate.lock").unlink()
+    assert (table(shop), table(shop, "--drafts")) == ([], published)
+    assert "--drafts" in shop.run("access").stderr

@@ -269,3 +269,98 @@ def test_markdown_keeps_a_name_and_an_expression_in_code_spans(shop):
     lines = shop.run("diff", "--format", "markdown").stdout.splitlines()
     assert "- `` the field `a` <b>@all</b> `z` on `shop/order` is new ``" in lines
     assert "  - after: ``` when caller.user != '``<img>\\n# hi': 'supervisor' in caller.roles ```" in lines
+
+
+ISSUER = """
+    kind: Issuer
+    name: staff
+    url: https://id.example.com
+    audience: [hub, api]
+    claims: {roles: groups}
+    tenant: {fixed: acme}
+    userWhen: has(claims.sid)
+    roleMap: {Desk: support, Leads: supervisor, Shoppers: customer}
+"""
+
+
+def test_a_new_issuer_widens_and_deleting_one_does_not(shop):
+    commit(shop.root)
+    assert messages(shop.write(ISSUER), "widens") == "the issuer staff is new"
+    commit(shop.root)
+    (shop.root / "manifests/project.yaml").unlink()
+    assert "the issuer staff is gone" in messages(shop, "narrows") and not fails(shop)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "effect", "said"),
+    [
+        ("Leads: supervisor, ", "", "narrows", "no longer gives holders of its Leads the role supervisor"),
+        (", Shoppers: customer", "", "widens", "the role customer, which the row policy own-orders depends on"),
+        ("Desk: support", "Desk: [support, supervisor]", "widens", "now gives holders of its Desk the role supervisor"),
+        ("roleMap:", "# roleMap:", "widens", "now gives holders of its support the role support"),
+        ("[hub, api]", "hub", "narrows", "loses the audience api"),
+        ("[hub, api]", "[hub, api, x]", "widens", "gains the audience x"),
+        ("id.example", "other.example", "widens", "trusts another provider"),
+        ("fixed: acme", "claim: tid", "widens", "another tenant"),
+        ("claims.sid", "claims.sub", "widens", "another userWhen"),
+        ("roles: groups", "roles: groups, user: email", "widens", "reads user from another claim"),
+        ("userWhen", "userPrefix: a\nuserWhen", "widens", "another userPrefix"),
+        ("userWhen", "scopePrefix: a/\nuserWhen", "neutral", "another scopePrefix"),
+    ],
+)
+def test_an_issuer_is_compared_key_by_key(shop, old, new, effect, said):
+    commit(shop.write(ISSUER).root)
+    assert said in messages(shop.replace("manifests/project.yaml", old, new), effect)
+    assert fails(shop) == (effect == "widens")
+
+
+def test_a_further_term_in_a_requirement_narrows_and_losing_it_widens(shop):
+    commit(shop.root)
+    next_version(shop, ACTIONS, ("== 'open'", "== 'open' && record.total < 100"), keep=True)
+    assert "a requirement demands more" in messages(shop, "narrows") and not fails(shop)
+    commit(shop.root)
+    (shop.root / "manifests/newer.yaml").unlink()
+    assert "a requirement changed" in messages(shop, "widens")
+
+
+def test_a_further_term_does_not_hide_a_change_of_meaning(shop):
+    tags = "  tags: {type: object, properties: {hold: {type: string, nullable: true}}}\n"
+    shop.replace(OBJECTS, "  phone:", tags + "  phone:")
+    next_version(shop, ACTIONS, ("record.status == 'open'", '"!has(record.tags.hold)"'))
+    commit(shop.root)
+    shop.replace(OBJECTS, "nullable: true}}}", "nullable: true}}, required: [hold]}")
+    shop.replace("manifests/newer.yaml", "1.1.0", "1.2.0")
+    shop.replace("manifests/newer.yaml", "tags.hold)", "tags.hold) && record.total < 100").snapshot()
+    assert "may mean something else" in messages(shop, "widens")
+
+
+def test_a_new_rule_that_lets_an_agent_guess_a_sensitive_value_widens(shop):
+    commit(shop.root)
+    shop.write(policy("record.phone != args.city").replace('"*"', "shop.order.change_address"))
+    assert "lets an agent test guesses at the sensitive phone" in messages(shop, "widens")
+    commit(shop.root)
+    assert not fails(shop.replace("manifests/project.yaml", "name: extra", "name: renamed"))
+
+
+@pytest.mark.parametrize("when", ["when: args.amount > 200", "when: \"'customer' in caller.roles\""])
+def test_dropping_a_when_narrows_and_adding_one_widens(shop, when):
+    commit(shop.root)
+    assert changes(shop.replace(POLICIES, when, f"# {when}"), "narrows") and not fails(shop)
+    commit(shop.root)
+    assert fails(shop.replace(POLICIES, f"# {when}", when))
+
+
+@pytest.mark.parametrize(
+    ("when", "can_fail"),
+    [
+        ("record.status in ['open', 'shipped'] && record.total >= 0.5", False),
+        ("record.phone == null || caller.user != 'sam'", False),
+        ("has(args.reason) && args.reason == 'x'", False),
+        ("record.phone < 'x'", True),
+        ("caller.attributes.customer_id == 7", True),
+        ("100 / record.customer_id > 1", True),
+    ],
+)
+def test_dropping_a_when_that_can_fail_widens_since_its_failure_denied(shop, when, can_fail):
+    commit(shop.replace(POLICIES, "args.amount > 200", when).root)
+    assert bool(changes(shop.replace(POLICIES, f"when: {when}", ""), "widens")) == can_fail

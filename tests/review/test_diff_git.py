@@ -35,6 +35,20 @@ def test_a_project_in_a_subfolder_is_compared_with_any_ref_and_nothing_is_touche
     assert files == {path: path.read_bytes() for path in top.rglob("*") if path.is_file()}
 
 
+def test_a_branch_is_compared_with_where_it_left_another(shop):
+    commit(grant_phone(shop).root)
+    git(shop.root, "branch", "feature")
+    commit(shop.replace("manifests/clients.yaml", "[street, city, phone]", "[street, city]").root)
+    git(shop.root, "tag", "trunk")
+    git(shop.root, "switch", "--quiet", "feature")
+
+    result = diff(shop, "--against", "trunk")
+    assert PHONE in result.stdout and "not an ancestor" in result.stdout and "--against trunk...HEAD" in result.stdout
+    result = diff(shop, "--against", "trunk...HEAD")
+    assert result.exit_code == 0 and result.stdout.startswith("No change in access")
+    assert "`nope` is not a commit" in diff(shop, "--against", "nope...HEAD").stderr
+
+
 def test_everything_is_new_if_the_project_was_absent(tmp_path):
     commit(tmp_path)
     result = diff(Project(tmp_path / "new").copy(REPOSITORY))

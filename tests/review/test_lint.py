@@ -10,6 +10,7 @@ from capgate.review.linting.usage import check_usage
 from support import REPOSITORY
 from support.linting import findings, marked
 from support.projects import Project
+from support.reviewing import BANK
 
 PEOPLE, CLIENTS, ACTIONS = (f"manifests/{name}.yaml" for name in ("people", "clients", "actions"))
 REFUND_AGAIN = """
@@ -161,3 +162,36 @@ def test_a_plain_lint_loads_no_protocol_or_database_library():
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
     assert "yaml" in loaded
     assert not loaded & {"mcp", "sqlalchemy", "aiosqlite", "rich"}
+
+
+def guessable(project):
+    return [text for code, text in marked(project) if code == "guessable-value"]
+
+
+def test_a_sensitive_value_is_followed_through_lets_and_across_when_and_that(project):
+    first, second = guessable(project.write(BANK))
+    assert "args.code == backwards" in first and second == "args.amount < 1000"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "places"),
+    [
+        ("require:", "let: {twin: {one: shop/order, where: {phone: args.city}}}\nrequire:", ["twin"]),
+        ("require:", "let: {twin: {one: shop/order, where: {city: args.city}}}\nrequire:", []),
+        ("copy: all", "copy: all\n    when: record.phone != args.city", ["record.phone != args.city"]),
+        ("record.status == 'open'", "record.phone != null || has(args.phone)", []),
+        ("record.status == 'open'", "has(args.phone) && args.phone != record.city", []),
+        ("record.status == 'open'", "record.phone != ''", []),
+    ],
+)
+def test_a_condition_on_both_a_sensitive_value_and_an_argument_is_a_warning(shop, old, new, places):
+    (shop.root / "capgate.lock").unlink()
+    text = (shop.root / ACTIONS).read_text(encoding="utf-8")
+    (shop.root / ACTIONS).write_text(text.replace(old, new, 1), encoding="utf-8")
+    assert (guessable(shop), shop.run("lint").exit_code) == (places, 0)
+
+
+def test_a_policy_can_make_a_value_guessable(shop):
+    rule = "record.phone != args.city"
+    shop.write(f"kind: Policy\nname: p\ncapabilities: [shop.order.change_address]\nrequire:\n  - that: {rule}")
+    assert guessable(shop) == [rule]

@@ -108,3 +108,26 @@ def test_sqlite_names_match_in_any_case(project, sqlite):
     sqlite.run(TABLES.replace("pets", "PETS").replace("colour", "Colour"))
     project.write(MANIFESTS.replace("string, nullable: true", "string"))
     assert marked(project, "--database", sqlite.url) == [("nullable-column", "colour")]
+
+
+@pytest.mark.parametrize(
+    ("tenant", "org", "unfit"),
+    [("7", "north", []), ("main", "north", ["main"]), ("07", "far-north", ["07", "far-north"])],
+)
+def test_a_users_tenant_and_organisation_must_fit_their_columns(project, database, tenant, org, unfit):
+    database.run("CREATE TABLE notes (id INTEGER NOT NULL PRIMARY KEY, shop INTEGER, team VARCHAR(5))")
+    project.write(f"""
+        kind: Object
+        name: app/note
+        table: notes
+        key: [id]
+        tenant: {{column: shop}}
+        org: {{column: team}}
+        fields: {{id: {{type: integer}}}}
+        ---
+        kind: User
+        name: ann
+        tenant: {tenant}
+        orgs: [{org}]
+    """)
+    assert marked(project, "--database", database.url) == [("unfit-owner", each) for each in unfit]

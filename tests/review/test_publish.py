@@ -48,6 +48,8 @@ def test_a_change_that_breaks_callers_needs_a_new_major(shop, source, edit, said
     ("source", "edit", "said"),
     [
         ("actions", LOOSER, "!= 'cancelled'"),
+        ("actions", ("== 'open'", "== 'open' && record.total < 100 || true"), "a requirement changed"),
+        ("actions", ("== 'open'", "== 'open' && true\n    when: record.total < 100"), "a requirement changed"),
         ("actions", ("order.edit", "order.read"), "its `permission` changed"),
         ("actions", ("requiredFields: [city]\n", ""), "no longer required"),
         ("actions", ("[id, street, city]", "[id, street, city, total]"), "the output `total`"),
@@ -68,6 +70,7 @@ def test_giving_followers_more_needs_allow_widen(shop, source, edit, said):
     "edit",
     [
         ("title: Change", "title: Correct"),
+        ("== 'open'", "== 'open' && record.total < 100"),
         ("require:\n", "require:\n  - that: record.total < 100\n"),
         ("[street, city, phone]", "[street, city, phone, status]"),  # The grant does not list `status`.
     ],

@@ -19,13 +19,14 @@ from capgate_cli.tracking import working_on_project
 @click.option("--client", metavar="CLIENT", help="Only through this client.")
 @click.option("--object", "object_name", metavar="OBJECT", help="Only this object, such as shop/order.")
 @click.option("--field", metavar="FIELD", help="Only this field, such as phone or shop/order.phone.")
+@click.option("--drafts", is_flag=True, help="Count drafts as published.")
 @format_option("text", "json")
 def command(
-    user: str | None, client: str | None, object_name: str | None, field: str | None, output_format: str
+    user: str | None, client: str | None, object_name: str | None, field: str | None, drafts: bool, output_format: str
 ) -> None:
     """Show who can read or write which field, through which client and capability, and on what conditions."""
     with refusing_errors("access cannot be worked out"), working_on_project("Compiling"):
-        project = check_project(Path())
+        project = check_project(Path(), drafts=drafts)
         snapshot = project.snapshot()
     content = snapshot.content
     if field and object_name is None and "." in field and field.partition(".")[0] in content.objects:
@@ -35,8 +36,8 @@ def command(
     _require_known("object", object_name, content.objects)
     models = [model for name, model in content.objects.items() if object_name in (None, name)]
     _require_known("field", field, {name for model in models for name in model.fields})
-    if drafts := project.drafts:
-        note(f"{counted(len(drafts), 'draft')} left out, with any grants: {listed(drafts)}")
+    if not drafts and (left_out := project.drafts):
+        note(f"{counted(len(left_out), 'draft')} left out, with any grants: {listed(left_out)}; --drafts counts them")
 
     with working_on_project("Working out access"):
         rows = survey(snapshot, datetime.now(UTC), user=user, client=client, object_name=object_name, field=field)

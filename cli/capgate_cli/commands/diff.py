@@ -11,7 +11,13 @@ from capgate_cli.tracking import working_on_project
 
 
 @click.command("diff")
-@click.option("--against", default="HEAD", show_default=True, metavar="GIT_REF", help="The commit to compare with.")
+@click.option(
+    "--against",
+    default="HEAD",
+    show_default=True,
+    metavar="GIT_REF",
+    help="The commit to compare with. REF...HEAD is where this branch left REF.",
+)
 @click.option("--fail-on", type=click.Choice(["widen"]), help="Exit with status 1 if anyone may get more access.")
 @format_option("text", "markdown", "json")
 def command(against: str, fail_on: str | None, output_format: str) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from capgate.compiler.project import Project, check_project
+from capgate.review.linting.guessing import check_guessing
 from capgate.review.linting.references import ForeignKeys, check_references
 from capgate.review.linting.usage import check_usage
 from capgate.review.testing.checking import check_tests
@@ -30,6 +31,7 @@ def command(database: str | None, no_database: bool, output_format: str, strict:
     with working_on_project("Checking the manifests"):
         project = check_project(Path())
         check_usage(project, datetime.now(UTC))
+        check_guessing(project)
         check_tests(project)
     check_references(project, {} if url is None else _check_database(project, url))
 

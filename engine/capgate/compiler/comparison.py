@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
 
+from capgate.compiler.cel.parser import parse
+from capgate.compiler.cel.printer import canonical
+from capgate.compiler.cel.problems import InvalidExpression
+from capgate.compiler.cel.syntax import Operation
 from capgate.text import ticked
 from capgate.values.canonical import JsonObject
 
@@ -192,10 +196,29 @@ def _compare_requirements(old: list[JsonObject], new: list[JsonObject]) -> Itera
     """Every requirement must hold, so their order decides only the message."""
     added = [rule for rule in new if rule not in old]
     for rule in old:
-        if rule not in new:
+        if rule in new:
+            continue
+        if stricter := next((each for each in new if _demands_all_of(each, rule)), None):
+            added = [each for each in added if each != stricter]
+            if not _demands_all_of(rule, stricter):
+                yield Difference("narrows", "a requirement demands more", rule, stricter)
+        else:
             after = added.pop(0) if added else None
             yield Difference("widens", f"a requirement {'changed' if after else 'is gone'}", rule, after)
     yield from (Difference("narrows", "a requirement is new", None, rule) for rule in added)
+
+
+def _demands_all_of(rule: JsonObject, other: JsonObject) -> bool:
+    return rule.get("when") == other.get("when") and set(terms_of(other["that"])) <= set(terms_of(rule["that"]))
+
+
+def terms_of(text: str) -> list[str]:
+    """The operands of an expression's outermost `&&`, or else the whole."""
+    try:
+        node = parse(text)
+    except InvalidExpression:  # A lock's text, laid out anew, can be past the limit on length.
+        return [text]
+    return list(map(canonical, node.operands)) if isinstance(node, Operation) and node.operator == "&&" else [text]
 
 
 def _compare_steps(old: JsonObject, new: JsonObject) -> Iterator[Difference]:

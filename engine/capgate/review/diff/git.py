@@ -47,7 +47,11 @@ def _location(root: Path, option: str) -> str:
 
 
 def find_commit(root: Path, ref: str) -> str:
+    """`REF...HEAD` names the commit at which the two parted."""
     _location(root, "--show-toplevel")
+    if ref.endswith("...HEAD") and (other := ref.removesuffix("...HEAD")):
+        failure = f"{ticked(other, 200)} and `HEAD` have no commit in common; in a shallow clone, fetch more history"
+        return _git(root, "merge-base", find_commit(root, other), "HEAD", failure=failure).decode().strip()
     failure = f"{ticked(ref, 200)} is not a commit of this repository; commit first, or in a shallow clone fetch it"
     for suffix in ("", "^{commit}"):  # In two steps, because a ref such as `:/text` would swallow the suffix.
         found = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", ref + suffix, failure=failure)
@@ -55,6 +59,12 @@ def find_commit(root: Path, ref: str) -> str:
     if not ref.isalnum():
         raise SetupError(failure)
     return ref
+
+
+def is_ancestor(root: Path, commit: str) -> bool:
+    """Of `HEAD`, which counts as its own."""
+    arguments = ("rev-list", "--max-count=1", "--ignore-missing", commit, "^HEAD", "--")
+    return not _git(root, *arguments, failure="cannot read the history")
 
 
 def export_project(root: Path, commit: str, destination: Path) -> list[str]:

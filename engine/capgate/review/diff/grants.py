@@ -1,13 +1,17 @@
 """Grants, each with the version that it resolves to and that version's policies."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import cast
 
-from capgate.compiler.comparison import as_granted, compare
+from capgate.compiler.comparison import as_granted, compare, terms_of
 from capgate.compiler.definitions import differences
+from capgate.expr import Expression
 from capgate.policy.access import Access, access_for
 from capgate.review.access.exposures import exposures
+from capgate.review.access.guessing import questions
 from capgate.review.diff.changes import Change, Effect, joined, other_changes, plain
+from capgate.review.diff.failing import facts_of
 from capgate.review.diff.rules import RuleChange, rule_changes, summarise
 from capgate.review.diff.sides import Side
 from capgate.snapshot import codec
@@ -41,7 +45,9 @@ def grant_changes(old: Side, new: Side) -> Iterator[Change]:
                 first, second = old.capabilities[f"{code}@{was.version}"], new.capabilities[f"{code}@{now.version}"]
                 yield from other_changes(ticked(code, 128), first, second, _CAPABILITY_PARTS)
                 yield from _reinterpreted(first, second)
-                for change in rule_changes(first.policies, second.policies):
+                yield from _new_guesses(old, new, first, second)
+                facts = partial(facts_of, old.content.objects[first.object], first.inputs)
+                for change in rule_changes(first.policies, second.policies, facts):
                     policies.setdefault(change, {})[code] = None
     yield from summarise("the rule", policies)
 
@@ -51,11 +57,36 @@ def _reinterpreted(old: Capability, new: Capability) -> Iterator[Change]:
     before, after = list(old.expressions()), list(new.expressions())
     if before == after:
         return
-    for text in sorted({each.text for each in before} & {each.text for each in after}):
-        was, now = ({repr(each.tree) for each in side if each.text == text} for side in (before, after))
-        if was != now:
+    was, now = _meanings(before), _meanings(after)
+    for text in sorted(was.keys() & now.keys()):
+        if was[text] != now[text]:
             message = f"an expression of {ticked(new.code, 128)} may mean something else, because a type changed"
             yield Change("widens", message, text, text)
+
+
+def _meanings(expressions: list[Expression]) -> dict[str, set[str]]:
+    """By each term of `&&`, since a requirement may gain one without counting as changed."""
+    found: dict[str, set[str]] = {}
+    for each in expressions:
+        texts = terms_of(each.text) if "&&" in each.text else [each.text]
+        trees = each.tree[2:] if each.tree[:2] == ["call", "&&"] else [each.tree]
+        for index, text in enumerate(texts):
+            found.setdefault(text, set()).add(repr(trees[index] if len(trees) == len(texts) else each.tree))
+    return found
+
+
+def _new_guesses(old: Side, new: Side, was: Capability, now: Capability) -> Iterator[Change]:
+    """The one way in which a further rule gives more."""
+    if (was.let, was.policies, was.require, was.steps) == (now.let, now.policies, now.require, now.steps):
+        return
+    asked = {each.texts for each in questions(was, old.content.objects)}
+    for each in questions(now, new.content.objects):
+        if each.guessed and each.texts not in asked:
+            message = (
+                f"the {each.kind} {ticked(each.name, 300)} of {ticked(now.code, 128)} "
+                f"lets an agent test guesses at the sensitive {ticked(each.guessed)}"
+            )
+            yield Change("widens", message, None, "; ".join(each.texts))
 
 
 def _grants_of(side: Side, client: str) -> dict[str, Grant]:

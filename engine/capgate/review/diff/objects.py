@@ -1,9 +1,11 @@
 """Objects, their row policies, and the guardrails."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from capgate.compiler.comparison import accepts_no_more
 from capgate.review.diff.changes import Change, Effect, added, joined, limit_change, other_changes, plain
+from capgate.review.diff.failing import facts_of
 from capgate.review.diff.rules import RuleChange, rule_changes, summarise
 from capgate.review.diff.sides import Side
 from capgate.snapshot import codec
@@ -25,7 +27,7 @@ def object_changes(old: Side, new: Side) -> Iterator[Change]:
             continue
         used = new.reached.get(name)
         yield from _model_changes(was, now, used)
-        for change in rule_changes(was.row_policies, now.row_policies):
+        for change in rule_changes(was.row_policies, now.row_policies, partial(facts_of, was, {})):
             policies.setdefault(change._replace(effect="neutral") if used is None else change, {})[name] = None
     yield from summarise("the row policy", policies)
 

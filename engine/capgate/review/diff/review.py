@@ -12,13 +12,14 @@ from capgate.compiler.project import check_project
 from capgate.errors import SetupError
 from capgate.review.diff.changes import Change, added, other_changes
 from capgate.review.diff.directory import directory_changes
-from capgate.review.diff.git import export_project, find_commit
+from capgate.review.diff.git import export_project, find_commit, is_ancestor
 from capgate.review.diff.grants import grant_changes
+from capgate.review.diff.issuers import issuer_changes
 from capgate.review.diff.objects import guardrail_changes, object_changes
 from capgate.review.diff.sides import Side, empty_side, side_of
 from capgate.text import listed, printable, ticked
 
-_CONTENT_PARTS = ("guardrails", "objects", "capabilities", "clients", "roles", "users")
+_CONTENT_PARTS = ("guardrails", "objects", "capabilities", "clients", "roles", "users", "issuers")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,7 @@ def compare_sides(old: Side, new: Side) -> list[Change]:
     changes = [
         *grant_changes(old, new),
         *directory_changes(old, new),
+        *issuer_changes(old, new),
         *object_changes(old, new),
         *guardrail_changes(old, new),
         *other_changes("the project", old.content, new.content, _CONTENT_PARTS),
@@ -66,15 +68,25 @@ def _catalogue_changes(old: Side, new: Side) -> Iterator[Change]:
 
 def review_against(root: Path, ref: str = "HEAD") -> Review:
     commit = find_commit(root, ref)
+    notes = [] if is_ancestor(root, commit) else [_not_an_ancestor(ref)]
     with TemporaryDirectory(prefix="capgate-diff-") as folder:
         untracked = export_project(root, commit, Path(folder))
         faults = list(_lock_faults(read_lock(Path(folder), Report()), root))
         try:
             new = side_of(check_project(root))
         except CompileError as error:
-            return Review(against=ref, commit=commit, lock_faults=faults, errors=error.diagnostics, changes=[])
+            return Review(against=ref, commit=commit, lock_faults=faults, errors=error.diagnostics, changes=notes)
         old, remarks = _baseline(Path(folder), ticked(ref, 200), untracked)
-    return Review(against=ref, commit=commit, lock_faults=faults, errors=(), changes=remarks + compare_sides(old, new))
+    changes = notes + remarks + compare_sides(old, new)
+    return Review(against=ref, commit=commit, lock_faults=faults, errors=(), changes=changes)
+
+
+def _not_an_ancestor(ref: str) -> Change:
+    return Change(
+        "neutral",
+        f"{ticked(ref, 200)} is not an ancestor of `HEAD`, so its own changes show here in reverse; "
+        f"for this branch's alone, use {ticked(f'--against {ref}...HEAD', 220)}",
+    )
 
 
 def _baseline(folder: Path, ref: str, untracked: list[str]) -> tuple[Side, list[Change]]:

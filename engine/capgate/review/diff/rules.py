@@ -1,12 +1,13 @@
 """Policies and row policies. Each only takes away, so one that is still there in full gives nobody more."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from capgate.expr import Expression, Tree
 from capgate.review.access.conditions import rule_text
 from capgate.review.diff.changes import Change, Effect, joined
+from capgate.review.diff.failing import Facts, cannot_fail
 from capgate.snapshot.model import RowPolicy, Rule
 from capgate.text import ticked
 
@@ -22,17 +23,18 @@ class RuleChange(NamedTuple):
     after: str | None
 
 
-def rule_changes(old: Sequence[R], new: Sequence[R]) -> Iterator[RuleChange]:
-    """Names, messages and order do not matter."""
+def rule_changes(old: Sequence[R], new: Sequence[R], facts: Callable[[], Facts]) -> Iterator[RuleChange]:
+    """Names, messages and order do not matter. `facts` gives the old side's types."""
     if old == new:
         return
-    fresh = {rule.name: rule for rule in new if not _enforced(rule, old)}
+    types = facts()
+    fresh = {rule.name: rule for rule in new if not _enforced(rule, old, types)}
     # A name may be only a position, so it pairs two rules only if neither is found unchanged on the other side.
     old_texts, new_texts = ({rule.name: rule_text(rule) for rule in rules} for rules in (old, new))
     before = {name: text for name, text in old_texts.items() if text not in new_texts.values()}
     after = {name: text for name, text in new_texts.items() if text not in old_texts.values()}
     for rule in old:
-        if not _enforced(rule, new):
+        if not _enforced(rule, new, types):
             retyped = fresh.pop(rule.name, None) if new_texts.get(rule.name) == rule_text(rule) else None
             if rule.name in after:
                 fresh.pop(rule.name, None)
@@ -41,18 +43,22 @@ def rule_changes(old: Sequence[R], new: Sequence[R]) -> Iterator[RuleChange]:
         yield RuleChange("narrows", name, before.get(name), rule_text(rule))
 
 
-def _enforced(rule: R, by: Sequence[R]) -> bool:
-    """Whether rules with the very same `when` and `through` demand each term of this rule's `that`."""
+def _enforced(rule: R, by: Sequence[R], facts: Facts) -> bool:
+    """Whether rules with the very same `when` and `through` demand each term of this rule's `that`.
+
+    A rule with no `when` does as well, unless this one's can fail, and so denies calls that meet the `that`.
+    """
+    whens = [rule.when, None] if rule.when and cannot_fail(rule.when, facts) else [rule.when]
     frame = _frame(rule)
-    peers = [each for each in by if each.when == rule.when and _frame(each) == frame]
+    peers = [each for each in by if each.when in whens and _frame(each) == frame]
     terms = [term for each in peers for term in _terms((each.that or _TRUE).tree)]
     return bool(peers) and (rule.that is None or all(term in terms for term in _terms(rule.that.tree)))
 
 
 def _frame(rule: R) -> R:
-    """A rule without its prose and its `that`."""
+    """A rule without its prose, its `when` and its `that`."""
     derived: dict[str, Any] = {"fields": ()} if isinstance(rule, RowPolicy) else {}
-    return replace(rule, name="", message="", that=_TRUE, **derived)
+    return replace(rule, name="", message="", when=None, that=_TRUE, **derived)
 
 
 def _terms(tree: Tree) -> list[str]:

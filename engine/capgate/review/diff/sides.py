@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from capgate.compiler.project import Project
-from capgate.expr import Expression, Tree
+from capgate.expr import Tree
 from capgate.review.access.conditions import with_parents
 from capgate.review.access.mentions import Path, membership_test, mentioned_paths, overlap
+from capgate.review.diff.failing import cannot_fail
 from capgate.snapshot.model import Capability, Guardrails, RowPolicy, Rule
 from capgate.snapshot.snapshot import Content, Snapshot, seal
 from capgate.text import ticked
@@ -89,7 +90,7 @@ def _risky_paths(rule: Rule | RowPolicy) -> Iterator[Path]:
         yield from _unless_helpful(rule.that.tree, helpful=True)
     if rule.when:
         # A `when` that fails denies, so one that can fail may pass a caller by turning either way.
-        sure = _cannot_fail(rule.when)
+        sure = cannot_fail(rule.when, {})
         yield from _unless_helpful(rule.when.tree, helpful=False) if sure else mentioned_paths(rule.when.tree)
 
 
@@ -101,17 +102,6 @@ def _unless_helpful(tree: Tree, *, helpful: bool) -> Iterator[Path]:
                 yield from _unless_helpful(operand, helpful=helpful != (operator == "!"))
         case _ if not (helpful and membership_test(tree)):
             yield from mentioned_paths(tree)
-
-
-def _cannot_fail(expression: Expression) -> bool:
-    pending = [expression.tree]
-    while pending:
-        node = pending.pop()
-        if node[0] == "call" and node[1] in ("!", "&&", "||"):
-            pending += node[2:]
-        elif not membership_test(node):
-            return False
-    return True
 
 
 def side_of(project: Project) -> Side:

@@ -6,10 +6,11 @@ from capgate.compiler.diagnostics import Report
 from capgate.compiler.documents import LookupDoc, ObjectDoc
 from capgate.compiler.project import Project
 from capgate.compiler.sources import Node, Text
+from capgate.review.linting.owners import check_owners
 from capgate.review.linting.references import ForeignKeys
 from capgate.review.linting.steps import PlacedStep, placed_steps
 from capgate.snapshot.model import ObjectModel
-from capgate.store.binding import Drift, bind
+from capgate.store.binding import BoundTable, Drift, bind
 from capgate.store.database import DatabaseError
 from capgate.store.reflection import ColumnFacts, TableFacts, UnreadableTable, open_catalog
 from capgate.text import listed, suggestion, ticked
@@ -24,6 +25,7 @@ async def check_database(
     written = {(placed.model.name, field) for placed in steps for field in placed.step.written}
     written_objects = {name for name, _ in written}
     tables: dict[str, TableFacts] = {}
+    bound_tables: list[BoundTable] = []
     async with open_catalog(url) as catalog:
         for name in track(list(project.objects)):
             model, doc = project.objects[name], project.object_docs[name]
@@ -39,9 +41,11 @@ async def check_database(
                 report.error("drift", _place(doc, each), each.message, help_line)
             if table is not None:
                 tables[name] = table
+                bound_tables += bound.values()
                 _check_key(model, doc, table, report)
                 _check_fields(model, doc, table, {each.column for each in drift}, written, report)
         default_schema = catalog.default_schema
+    check_owners(project, bound_tables, tables)
     for placed in steps:
         if placed.model.name in tables:
             _check_step(placed, tables[placed.model.name], report)
