@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import fields
 
 from capgate.review.diff.changes import Change, added, other_changes, plain
-from capgate.review.diff.directory import depending, dependent_on_role, list_changes
+from capgate.review.diff.directory import dependent_on_role, depending, list_changes
 from capgate.review.diff.sides import Side
 from capgate.snapshot.model import ClaimPath, Claims, Issuer
 from capgate.text import ticked

@@ -1,5 +1,6 @@
 """Users whose tenant or organisation no row can have, because its column cannot hold the name."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from capgate.compiler.project import Project
@@ -7,6 +8,8 @@ from capgate.compiler.sources import Text
 from capgate.store.binding import BoundTable
 from capgate.store.reflection import ColumnFacts, TableFacts
 from capgate.text import ticked
+
+_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]*")
 
 
 def check_owners(project: Project, tables: Iterable[BoundTable], facts: Mapping[str, TableFacts]) -> None:
@@ -30,6 +33,9 @@ def check_owners(project: Project, tables: Iterable[BoundTable], facts: Mapping[
 
 
 def _fits(table: BoundTable, name: str, column: ColumnFacts, text: Text) -> bool:
+    # SQLite would store any text in an INTEGER column, but its rows hold numbers.
+    if column.kind and column.kind.type in ("integer", "bigint") and not _WHOLE_NUMBER.fullmatch(text):
+        return False
     longest = column.kind.max_length if column.kind else None
     spellings = table.managed[name].spellings(str(text))
     return (spellings is None or bool(spellings)) and (longest is None or len(text) <= longest)
