@@ -260,3 +260,15 @@ async def test_a_parent_and_its_child_can_change_their_shared_field_together(sta
     database.run("UPDATE orders SET city = 'Mug' WHERE id = 1")
     await office.invoke(RUN, {}, 1)
     assert city_of(office) == "Cup"
+
+
+async def test_a_yaml_list_is_a_list_of_expressions_and_a_look_up_needs_no_where(start, sqlite):
+    lets = {
+        "some": {"all": "shop/order", "where": {"id": [2, "record.id"], "status": ["'open'", "'shipped'"]}},
+        "products": {"all": "shop/product"},
+    }
+    compute = {"order_id": "some.map(o, o.id).sum() * size(products)", "amount": "item"}
+    step = create(object="shop/refund", forEach=[4, 5], compute=compute, returns=["order_id", "amount"])
+    office = await start(sqlite, running(let=lets, steps=[step]))
+    created = (await office.invoke(RUN, {}, 1))["created"]
+    assert [row["record"] for row in created] == [{"order_id": 6, "amount": "4.00"}, {"order_id": 6, "amount": "5.00"}]

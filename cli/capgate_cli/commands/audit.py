@@ -9,6 +9,7 @@ from capgate.store.audit_search import AuditFilter, audit_batches
 from capgate.store.state import open_migrated
 from capgate_cli import options
 from capgate_cli.audit_formats import WRITERS
+from capgate_cli.output import note
 from capgate_cli.running import run
 
 
@@ -43,8 +44,11 @@ def command(database: str, last: int | None, output_format: str, **filters: Any)
     """
 
     async def show() -> None:
+        wanted = AuditFilter(**filters)
         async with open_migrated(database) as opened:
-            await WRITERS[output_format](audit_batches(opened, AuditFilter(**filters), last))
+            await WRITERS[output_format](audit_batches(opened, wanted, last))
+            if wanted.record is not None and not [each async for each in audit_batches(opened, wanted, 1)]:
+                note("no call matches; a record ID is kept as results spell it, such as `7` for `07`")
 
     collect_seldom()
     run(show())

@@ -4,12 +4,12 @@ from collections.abc import Set as AbstractSet
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationInfo, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from capgate.compiler.diagnostics import EVERY_NAME
 from capgate.compiler.key_descriptions import describe_keys
-from capgate.compiler.sources import Node, Text, YamlMap
+from capgate.compiler.sources import Node, Text, YamlList, YamlMap, placed
 from capgate.snapshot.model import Behavior, Match, Risk, Stamp, StepType
 from capgate.values.fields import TypeName, camel_case
 
@@ -22,6 +22,16 @@ NamesOrAll = Annotated[
     Annotated[Names, Tag("$list")] | Annotated[Literal["all"], Tag("$all")],
     Discriminator(lambda value: "$all" if value == "all" else "$list"),
 ]
+
+
+def _as_cel_list(node: object) -> object:
+    if isinstance(node, YamlList) and all(isinstance(item, Text) for item in node):
+        return placed(f"[{', '.join(node)}]", node)
+    return node
+
+
+ListExpression = Annotated[Text, BeforeValidator(_as_cel_list, json_schema_input_type=Text | Names)]
+"""CEL, or a YAML list whose items are CEL."""
 
 
 class Part(BaseModel):
@@ -191,7 +201,7 @@ class LookupDoc(Part):
     """An Object: gives its one matching row, or null."""
     all: Text | None = None
     """An Object: gives all its matching rows, in key order."""
-    where: dict[Text, Text]
+    where: dict[Text, ListExpression] = {}
     """Fields, each with CEL for the value to match. A list means any of."""
 
 
@@ -208,7 +218,7 @@ class StepDoc(Part):
     """The Object to write. Default: the capability's."""
     name: Text | None = None
     """Names the new row, for a later step's `link`."""
-    for_each: Text | None = None
+    for_each: ListExpression | None = None
     """A CEL list: the step repeats with `item` and `index`."""
     when: Text | None = None
     """CEL: the step runs only if this is true."""

@@ -25,7 +25,7 @@ OBJECT_NAME = Form(
 CODE = Form(
     "a capability code",
     CAPABILITY_CODE,
-    "write dotted lower-case parts that each start with a letter, such as `shop.order.refund`, 128 characters at most",
+    "write dotted parts of `a-z`, digits, `_` and `-` that start with a letter, like `shop.order.pay`; 128 at most",
 )
 VERSION = Form("a version", re.compile(r"(?:(?:0|[1-9][0-9]{0,8})\.){2}(?:0|[1-9][0-9]{0,8})"), "write it like `1.0.0`")
 VARIABLE = Form("a variable name", re.compile(r"[A-Za-z_][A-Za-z0-9_]*"), "use letters, digits and `_`")

@@ -14,7 +14,7 @@ from capgate.policy.identity import Caller, Identity, unauthenticated
 from capgate.policy.scopes import Operation
 from capgate.runtime import discovery, invoke, read
 from capgate.runtime.call import Call, Executor, Payload, note_target
-from capgate.runtime.callers import Callers, authorization_unavailable
+from capgate.runtime.callers import authorization_unavailable
 from capgate.runtime.catalog import Catalog, open_catalog
 from capgate.runtime.clock import Clock, system_clock
 from capgate.runtime.invoke import Prompt
@@ -229,8 +229,8 @@ async def open_service(
     """With `identity_only` the business tables are not looked at, and no capability can run."""
     async with open_migrated(database_url) as database:
         sealer = Sealer(secret or os.environ.get("CAPGATE_SECRET") or await database.read(stored_secret))
-        catalog = Catalog(snapshot, {}, Callers(snapshot)) if identity_only else await open_catalog(snapshot, database)
-        service = Service(database, catalog, sealer, clock)
+        service = Service(database, await open_catalog(snapshot, database, identity_only=identity_only), sealer, clock)
+        del snapshot  # Or this frame would keep the first snapshot in memory after a reload.
         try:
             yield service
         finally:

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
 from typing import Any
 
-from sqlalchemy import Select, select, true, union
+from sqlalchemy import Select, literal, select, true, union
 
 from capgate.store import own_tables as own
 from capgate.store.database import Database, Session, Sql, Statement
-from capgate.values.canonical import JsonObject
+from capgate.values.canonical import JsonObject, canonical_json
 from capgate.values.times import format_instant
 
 FIELDS = {
@@ -49,6 +50,14 @@ class AuditFilter:
     since: datetime | None = None
 
 
+def _spellings(record_id: str) -> set[str]:
+    """A key of several fields is kept as JSON without spaces."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(parts := json.loads(record_id), list):
+            return {record_id, canonical_json(parts)}
+    return {record_id}
+
+
 def _conditions(wanted: AuditFilter) -> list[Sql]:
     equal = {
         _audit.user_name: wanted.user,
@@ -63,7 +72,8 @@ def _conditions(wanted: AuditFilter) -> list[Sql]:
     if wanted.record is not None:
         calls = [
             select(table.request_id).where(
-                table.record_id == wanted.record, true() if wanted.object is None else table.object == wanted.object
+                table.record_id.in_([literal(each) for each in _spellings(wanted.record)]),
+                true() if wanted.object is None else table.object == wanted.object,
             )
             for table in (own.audit.alias().c, _log)
         ]
