@@ -20,6 +20,7 @@ from capgate_cli.diagnostics import refusing_errors
 from capgate_cli.options import database_option, format_option, moment, name
 from capgate_cli.output import echo_json, note
 from capgate_cli.running import run
+from capgate_cli.tracking import working_on_project
 from capgate_cli.verdicts import echo_explanation
 
 
@@ -80,7 +81,8 @@ def command(
     """
     if (service and user) or not (service or user or roles):
         raise click.UsageError("give either --user or --service")
-    project = check_project(Path(), drafts=drafts)
+    with working_on_project("Compiling"):
+        project = check_project(Path(), drafts=drafts)
     with refusing_errors("nothing can be explained"):
         snapshot = project.snapshot()
     for role in roles:

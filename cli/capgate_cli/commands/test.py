@@ -15,6 +15,7 @@ from capgate_cli.options import format_option
 from capgate_cli.output import echo_json
 from capgate_cli.progress import progress
 from capgate_cli.running import run
+from capgate_cli.tracking import working_on_project
 from capgate_cli.verdicts import echo_run
 
 
@@ -24,7 +25,8 @@ from capgate_cli.verdicts import echo_run
 @format_option("text", "json")
 def command(coverage: bool, junit: Path | None, output_format: str) -> None:
     """Run the Test documents through the real pipeline, drafts included, each case on a database of its own."""
-    project = check_project(Path(), drafts=True)
+    with working_on_project("Compiling"):
+        project = check_project(Path(), drafts=True)
     of_manifests = set(project.report.diagnostics)
     suites = read_suites(project)
     with refusing_errors("no test was run"):

@@ -20,4 +20,5 @@ def collector_paused() -> Iterator[None]:
 def collect_seldom() -> None:
     """For a command that owns its process and runs for long. What exists now is never collected."""
     gc.freeze()
-    gc.set_threshold(5_000, 4, 200)  # Young collections stay short, and a full one is rare.
+    # Young collections stay short. A full one is rare, yet comes before the SDK's cycles add up to more than a few MB.
+    gc.set_threshold(5_000, 4, 40)
