@@ -1,5 +1,6 @@
 """One decision, and everything that a caller may use, beside four policy engines."""
 
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -7,7 +8,6 @@ from functools import partial
 import capgate
 from benchmarks import workload
 from benchmarks.bench import Bench, catalogue, engine_timing
-from benchmarks.report import Unavailable
 
 ENGINES = ("OPA", "Cedar", "Casbin", "Cerbos")
 ROUNDS = 15
@@ -19,9 +19,12 @@ def _caller(snapshot: capgate.Snapshot, user: workload.User, client: str) -> cap
     return capgate.resolve_caller(snapshot, capgate.Identity(client=client, user=user.name))
 
 
-def _decision_seconds(snapshot: capgate.Snapshot, size: int) -> float:
+def _decision_seconds(snapshot: capgate.Snapshot, size: int, *, resolved: bool = True) -> float:
     asked, decide, now = workload.requests(size), capgate.decide, datetime.now(UTC)
-    callers = {key: _caller(snapshot, *key) for key in {(each.user, each.client) for each in asked}}
+    callers = {
+        (user, client): _caller(snapshot, user, client) if resolved else capgate.Identity(client=client, user=user.name)
+        for user, client in {(each.user, each.client) for each in asked}
+    }
     prepared = [
         (callers[each.user, each.client], each.code, dict.fromkeys(each.fields, "text") | {"amount": each.amount})
         for each in asked
@@ -34,8 +37,6 @@ def _decision_seconds(snapshot: capgate.Snapshot, size: int) -> float:
 
 
 def _listing_seconds(snapshot: capgate.Snapshot, size: int) -> float:
-    if not hasattr(capgate, "permitted"):
-        raise Unavailable("this capgate has no `permitted`")
     callers = {key: _caller(snapshot, *key) for key in workload.listers(size)}
     return workload.listing_seconds(size, lambda *key: capgate.permitted(snapshot, callers[key]), ROUNDS)
 
@@ -58,7 +59,13 @@ def run(bench: Bench) -> None:
         snapshot = capgate.load_snapshot(catalogue(bench, size).snapshot)
         work = f"One decision, {size:,} capabilities"
         times.append(_compare(bench, work, size, "decision", 3, partial(_decision_seconds, snapshot, size)))
+    from_identity = _decision_seconds(snapshot, size, resolved=False) * 1e6
+    bench.report.figure(f"One decision from a bare Identity, {size:,} capabilities", "capgate", from_identity, "µs")
     bench.report.at_most("One decision, largest catalogue over smallest", times[-1] / times[0], FLAT, "×")
     work = f"Everything a caller may use, of {size:,}"
     with bench.report.attempt(work):
         _compare(bench, work, size, "listing", 10, partial(_listing_seconds, snapshot, size))
+        fresh = capgate.load_snapshot(catalogue(bench, size).snapshot)
+        caller, started = _caller(fresh, *workload.listers(size)[0]), time.perf_counter()
+        capgate.permitted(fresh, caller)
+        bench.report.figure(f"{work}: the first time", "capgate", (time.perf_counter() - started) * 1e3, "ms")

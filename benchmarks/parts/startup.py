@@ -85,6 +85,10 @@ async def _reload(bench: Bench, server: Server, token: str, reader: Reader, new:
                 n += RELOAD_CONNECTIONS
 
     await _first_calls(server, token, reader.size)
+    async with Client(server.port, token) as client:
+        for n in range(reader.size):
+            await reader.describe(client, n)
+    bench.report.at_most("Peak memory, once every capability is used", server.peak_megabytes(), MEGABYTES, "MB")
     reloading = asyncio.create_task(asyncio.to_thread(_replace_and_wait, server, new, served, digest))
     await asyncio.gather(*map(keep_calling, range(RELOAD_CONNECTIONS)))
     seconds = await reloading
@@ -94,6 +98,8 @@ async def _reload(bench: Bench, server: Server, token: str, reader: Reader, new:
     report.at_most("Reload under load: failed calls", len(failures), 0, "calls")
     report.at_most("Reload under load: slowest call", max(waits) * 1e3, 100, "ms")
     report.at_most("Reload under load: peak memory", server.peak_megabytes(), MEGABYTES, "MB")
+    if failures:
+        raise failures[0]
 
 
 def run(bench: Bench) -> None:

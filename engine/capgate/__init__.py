@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from capgate.errors import ErrorCode as ErrorCode
     from capgate.errors import SetupError as SetupError
     from capgate.policy.decide import decide as decide
-    from capgate.policy.decide import permitted as permitted
     from capgate.policy.decision import Decision as Decision
     from capgate.policy.identity import Caller as Caller
     from capgate.policy.identity import Identity as Identity
     from capgate.policy.identity import resolve_caller as resolve_caller
+    from capgate.policy.listing import permitted as permitted
     from capgate.runtime.gateway import Gateway as Gateway
     from capgate.runtime.gateway import open_gateway as open_gateway
     from capgate.runtime.invoke import Prompt as Prompt
@@ -33,7 +33,8 @@ _MODULES = {
     "compiler.diagnostics": ("CompileError", "Diagnostic"),
     "compiler.project": ("compile_project",),
     "errors": ("CallError", "CapgateError", "ErrorCode", "SetupError"),
-    "policy.decide": ("decide", "permitted"),
+    "policy.decide": ("decide",),
+    "policy.listing": ("permitted",),
     "policy.decision": ("Decision",),
     "policy.identity": ("Caller", "Identity", "resolve_caller"),
     "runtime.gateway": ("Gateway", "open_gateway"),

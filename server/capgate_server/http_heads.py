@@ -1,4 +1,4 @@
-"""A limit on a request's line and headers, which come before authentication. httptools keeps any size."""
+"""A limit on a request's line, headers and trailers, which anyone may send. httptools keeps any size."""
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -6,20 +6,19 @@ MAX_HEAD_BYTES = 64 << 10
 
 
 class LimitedHeads(HttpToolsProtocol):
-    _head_bytes: int | None = None
-    """Read so far, while a request's head is incomplete."""
-
-    def on_message_begin(self) -> None:
-        self._head_bytes = 0
-        super().on_message_begin()
+    _unfinished_bytes: int | None = 0
+    """Read since the parser last finished a head or a piece of body; None if it did so in this very read."""
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        self._unfinished_bytes = None
         super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unfinished_bytes = None
+        super().on_body(body)
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self.send_400_response("The request's headers are too large.")
+        self._unfinished_bytes = 0 if self._unfinished_bytes is None else self._unfinished_bytes + len(data)
+        if self._unfinished_bytes > MAX_HEAD_BYTES:
+            self.send_400_response("The request's headers are too large.")

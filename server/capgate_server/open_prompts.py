@@ -13,6 +13,7 @@ from functools import partial
 
 import anyio
 
+from capgate.errors import CallError, ErrorCode
 from capgate.policy.decision import Decision, authority
 from capgate.policy.identity import NO_REVOCATIONS, Identity
 from capgate.runtime.service import Service
@@ -72,9 +73,10 @@ class OpenPrompts:
         state = (catalog.snapshot.digest, self._revocations.version)
         if wait.checked_under == state:
             return True
-        wait.checked_under = state
+        await asyncio.sleep(0)  # After a revocation every wait comes here, and on SQLite the rest never yields.
         try:
             caller = await service.caller(wait.identity, catalog)
-        except Exception:
-            return False
+        except Exception as error:
+            return not (isinstance(error, CallError) and error.code is ErrorCode.UNAUTHENTICATED)
+        wait.checked_under = state
         return not isinstance(authority(catalog.snapshot, caller, "invoke", wait.code, service.clock()), Decision)

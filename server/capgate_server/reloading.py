@@ -66,6 +66,7 @@ class Reloader:
         self._source = source
         self._read: dict[Path, object] = {}
         self._waiting: Snapshot | None = None
+        self._unreadable = False
         self._complaint: tuple[object, ...] | None = None
         self.problem: Problem | None = None
         """Why the latest snapshot is not the one being served."""
@@ -86,7 +87,10 @@ class Reloader:
             stamps = await asyncio.to_thread(self._stamps)
             # Reading only what has stood still for a poll skips most half-written files, and cannot miss a second
             # write within one tick of the file's clock.
-            if stamps == previous and stamps != self._read:
+            try_again = self._unreadable and polls % POLLS_BETWEEN_RETRIES == 0
+            if stamps == previous and (stamps != self._read or try_again):
+                if stamps != self._read:
+                    self._complaint = None
                 self._read, polls = stamps, 0
                 await self._read_source(settings)
             # A whole snapshot is offered again and again: it may be ahead of its table's migration.
@@ -95,13 +99,14 @@ class Reloader:
             previous, polls = stamps, polls + 1
 
     async def _read_source(self, settings: Settings) -> None:
-        self._waiting = self._complaint = None
+        self._waiting, self._unreadable = None, False
         try:
             with _short_turns():
                 snapshot = await asyncio.to_thread(self._source.load)
             trusted_issuers(snapshot, settings.issuers)
             self._waiting = snapshot
         except Exception as error:  # No file may end the watch.
+            self._unreadable = isinstance(error.__cause__, OSError)  # That can pass without the file changing.
             self._reject("invalid", error)
 
     async def _offer(self, snapshot: Snapshot, service: Service, identity_only: bool) -> None:

@@ -239,6 +239,17 @@ async def test_headers_are_limited_even_without_a_token(site, size, is_served):
     assert status.startswith(b"HTTP/1.1 200") == is_served
 
 
+async def test_trailers_are_limited_too(site):
+    address = urlsplit(site.url)
+    reader, writer = await asyncio.open_connection(address.hostname, address.port)
+    head = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with suppress(ConnectionError):
+        writer.write(head + b"0\r\nX-Padding: " + b"x" * 8 * MIB)
+        await asyncio.wait_for(reader.read(), 20)  # Only the server's hanging up ends this.
+    assert reader.at_eof() or reader.exception()
+    writer.close()
+
+
 async def test_calls_a_minute_are_counted_for_each_user(site, wire):
     hasty, other = (wire.using(site.tokens[user, "slow"]) for user in ("alice", "carol"))
     answers = [content(await hasty.call("search")) for _ in range(6)]

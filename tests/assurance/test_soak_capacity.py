@@ -63,6 +63,10 @@ async def latencies(client, numbers, rounds):
         assert (await client.invoke(payment(number)))["status"] == "SUCCESS"
         times["read"].append(1000 * (between - started))
         times["confirmed write"].append(1000 * (time.perf_counter() - between))
+    return times
+
+
+def described(times):
     return ", ".join(
         f"{name} {statistics.median(each):.1f} ms (p95 {statistics.quantiles(each, n=20)[-1]:.1f})"
         for name, each in times.items()
@@ -95,9 +99,13 @@ def test_other_calls_are_served_while_many_prompts_are_open(served, request, dia
                 outcome = await waiting[number].receive()
                 assert outcome.get("errorCode") == ("CONFIRMATION_DECLINED" if number % 10 == 0 else None)
 
-            figures = [f"none open: {await latencies(other, numbers, rounds)}; {megabytes(replica):.0f} MB"]
+            before = await latencies(other, numbers, rounds)
+            figures = [f"none open: {described(before)}; {megabytes(replica):.0f} MB"]
             await side_by_side(prompt, range(prompts))
-            figures += [f"all open: {await latencies(other, numbers, rounds)}; {megabytes(replica):.0f} MB"]
+            during = await latencies(other, numbers, rounds)
+            figures += [f"all open: {described(during)}; {megabytes(replica):.0f} MB"]
+            if IS_LONG:
+                assert all(statistics.median(during[name]) < 5 * statistics.median(before[name]) for name in before)
             assert outcomes(database).count("AWAITING_CONFIRMATION") == prompts
             assert database.value(f"SELECT COUNT(*) FROM payments WHERE number < {prompts}") == 0
             report(capsys, "\n  ".join([f"{prompts:,} open prompts of {era} on {dialect}, median latency", *figures]))

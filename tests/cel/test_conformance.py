@@ -3,7 +3,6 @@
 import base64
 import json
 import math
-from pathlib import Path
 
 import pytest
 
@@ -14,16 +13,15 @@ from capgate.compiler.cel.parser import parse
 from capgate.expr import EvaluationError, evaluator
 from capgate.expr.kinds import UInt, from_key, kind_of, make_map
 from capgate.expr.types import NULL, Type, list_of, map_of
+from support import public_data
 
-CASES = Path(__file__).resolve().parents[3] / "shared/data/cel-spec/cases.jsonl"
 REFUSED = object()
-
-pytestmark = pytest.mark.skipif(not CASES.exists(), reason="../shared/data/cel-spec/cases.jsonl is absent")
 
 
 @pytest.fixture(scope="module")
 def cases():
-    return [json.loads(line) for line in CASES.read_text(encoding="utf-8").split("\n") if line]
+    text = public_data("cel-spec/cases.jsonl").read_text(encoding="utf-8")
+    return [json.loads(line) for line in text.split("\n") if line]
 
 
 def read_type(declared):

@@ -70,10 +70,10 @@ async def test_text_that_is_not_utf_8_is_a_bad_value_that_can_be_overwritten(qui
     assert (await quick_office.invoke("shop.order.edit", {"city": "Oslo"}, 1))["record"]["city"] == "Oslo"
 
 
-@pytest.mark.parametrize("key", ["id", "name"])
-async def test_one_column_of_one_row_is_not_written_twice_through_two_objects(start, sqlite, key):
+@pytest.mark.parametrize("change", [{}, {"key": ["name"]}, {"schema": "main"}])
+async def test_one_column_of_one_row_is_not_written_twice_through_two_objects(start, sqlite, change):
     fields = {"id": ID, "name": {"type": "string", "readOnly": True}, "stock": "integer"}
-    twin = model("shop/stock", "products", fields, tenant={"column": "tenant_id"}) | {"key": [key]}
+    twin = model("shop/stock", "products", fields, tenant={"column": "tenant_id"}) | change
     twice = action(
         "shop.product.restock",
         "shop/product",

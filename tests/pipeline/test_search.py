@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import capgate
-from support.offices import ALICE, BOB, CAROL, policy, reading, refused, rule
+from support.offices import ALICE, BOB, CAROL, GUS, policy, reading, refused, rule
 from support.orders import FIND, FINDING, OBJECTS, SHOP
 
 pytestmark = pytest.mark.anyio
@@ -154,3 +154,24 @@ async def test_a_search_cursor_ends_with_its_snapshot_and_a_read_cursor_with_its
     await quick_office.deploy([*OBJECTS, FINDING | {"version": "1.0.1"}])
     with refused("INVALID_CURSOR"):
         await quick_office.read(FIND, cursor=of_read)
+
+
+async def test_permitted_agrees_with_search_however_capabilities_and_callers_differ(start, sqlite, clock):
+    acme_only = OBJECTS[1] | {"name": "shop/local", "tenant": {"fixed": "acme"}, "history": []}
+    catalogue = [
+        *OBJECTS,
+        acme_only,
+        *(entry(f"x.{name}", name) for name in ("a", "expired", "for_bosses", "z")),
+        entry("x.private", "Private", visibility="PRIVATE"),
+        reading("shop.x.local", "shop/local", returns=["id"]),
+        reading("shop.x.in_org", "shop/order", returns=["id"]),
+        policy("bosses", "shop.x.for_bosses", rule("'boss' in caller.roles")),
+    ]
+    office = await start(sqlite, catalogue, grants={"shop.x.expired": {"expires": "2020-01-01T00:00:00Z"}})
+    narrow = replace(ALICE, scopes=["capability:discover:shop.x.z"])
+    answers = set()
+    for caller in (ALICE, BOB, GUS, narrow):
+        listed = [f"shop.{code}" for code in await found(office, by=caller)]
+        assert capgate.permitted(office.snapshot, caller, now=clock()) == listed
+        answers.add(tuple(listed))
+    assert len(answers) == 4

@@ -186,3 +186,17 @@ async def test_searches_that_share_the_indexing_of_a_large_catalogue_each_see_al
         searches = [server.service.search(alice, {"query": f"spare {n}"}, f"request-{n}") for n in (0, 150, 99)]
         best = [page["items"][0]["capabilityCode"] for page in await asyncio.gather(*searches)]
     assert best == ["shop.order.n0", "shop.order.n150", "shop.order.n99"]
+
+
+async def test_a_read_error_that_passes_does_not_lose_the_reload(path, shop_database, without_alice, monkeypatch):
+    digest = shop_snapshot().digest
+
+    def too_many_files(self):
+        raise OSError(24, "Too many open files")
+
+    async with following(path, shop_database) as (server, _):
+        with monkeypatch.context() as patch:
+            patch.setattr(type(path), "read_bytes", too_many_files)
+            rename(path, without_alice)
+            await until_ready_says(server, status="stale", snapshot=digest, rejected="invalid")
+        await until_ready_says(server, status="ok", snapshot=without_alice.digest)

@@ -58,7 +58,7 @@ class _Planner:
         self.targets: dict[str, dict[Key, Row]] = {}
         """Looked-up rows that steps update. The record has passed its row policies already."""
         self._updates: dict[tuple[str, Key], Change] = {}
-        self._written: dict[tuple[object, ...], dict[tuple[str, ...], set[Key]]] = {}
+        self._written: dict[tuple[str, str], dict[tuple[str | None, tuple[str, ...]], set[Key]]] = {}
         self._named: dict[str, int] = {}
         self._rows = Counter[str]()
 
@@ -91,13 +91,15 @@ class _Planner:
             change.shown |= dict.fromkeys(step.show)
 
     def _is_first_write(self, model: ObjectModel, row: Row, name: str) -> bool:
-        """By table and column, as two Objects may publish one table. Rows with different key columns may be one row."""
-        by_key_columns = self._written.setdefault(
-            (model.table.lower(), model.schema, model.fields[name].column.lower()), {}
+        """By table and column, as two Objects may publish one table. Rows that might be one row count as one."""
+        writers = self._written.setdefault((model.table.lower(), model.fields[name].column.lower()), {})
+        key_columns = tuple(model.fields[part].column.lower() for part in model.key)
+        is_first = not any(
+            columns != key_columns or row.stored_key in keys
+            for (schema, columns), keys in writers.items()
+            if schema is None or model.schema in (None, schema)
         )
-        keys = by_key_columns.setdefault(tuple(model.fields[part].column.lower() for part in model.key), set())
-        is_first = len(by_key_columns) == 1 and row.stored_key not in keys
-        keys.add(row.stored_key)
+        writers.setdefault((model.schema, key_columns), set()).add(row.stored_key)
         return is_first
 
     def _rounds(self, step: Step) -> Iterator[None]:

@@ -59,17 +59,6 @@ def access_for(snapshot: Snapshot, client: str, code: str) -> Access | None:
     return access
 
 
-def codes_by_permission(snapshot: Snapshot, client: str) -> dict[str, list[str]]:
-    """A client's granted codes, under the permission that each needs."""
-    index: dict[str, list[str]] | None = snapshot.memo.get((codes_by_permission, client))
-    if index is None:
-        index = {}
-        for code, grant in snapshot.content.clients[client].grants.items():
-            index.setdefault(snapshot.content.capabilities[f"{code}@{grant.version}"]["permission"], []).append(code)
-        snapshot.memo[codes_by_permission, client] = index
-    return index
-
-
 def _join(snapshot: Snapshot, client: Client, code: str) -> Access:
     def shared(key: Hashable, value: T) -> T:
         first: T = snapshot.memo.setdefault((_join, key), value)

@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from capgate.errors import CallError, invalid_argument
-from capgate.policy.access import codes_by_permission
 from capgate.policy.arguments import check_arguments
-from capgate.policy.decision import ALLOWED, Decision, authority, check_policies, listed_access
+from capgate.policy.decision import ALLOWED, Decision, authority, check_policies
 from capgate.policy.identity import Caller, Identity, resolve_caller
 from capgate.policy.scopes import OPERATIONS, Operation
 from capgate.snapshot.model import ObjectModel
@@ -57,16 +56,6 @@ def decide(
     except CallError as error:
         return Decision(False, error.code, error.rule, error.message, error.field)
     return check_policies(access.request_rules, variables)
-
-
-def permitted(snapshot: Snapshot, caller: Caller | Identity, *, now: datetime | None = None) -> list[str]:
-    """The codes of every capability that search would show to the caller, in order."""
-    if isinstance(caller, Identity):
-        caller = resolve_caller(snapshot, caller)
-    now = now or datetime.now(UTC)
-    index = codes_by_permission(snapshot, caller.client)
-    candidates = (code for permission in index.keys() & caller.permissions for code in index[permission])
-    return sorted([code for code in candidates if listed_access(snapshot, caller, code, now)])
 
 
 def _typed_record(model: ObjectModel, record: Mapping[str, object]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ Invariants: the first check that fails decides; a rule that cannot be evaluated 
 unknown, ungranted, revoked or beyond the user's permissions gets one and the same answer.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -111,6 +111,13 @@ def authority(
         message = f"This capability is run with the tool `{access.tool}`."
         return Decision(False, ErrorCode.INVALID_ARGUMENT, "behavior", message, "capabilityCode")
     return access
+
+
+def discovery_terms(access: Access) -> Hashable:
+    """All that `authority` reads of an access to decide discovery, apart from its code. Keep the two in step."""
+    if access.caller_rules:
+        return access
+    return access.expires, access.private, access.fixed_tenants, access.needs_org, access.permission
 
 
 def listed_access(snapshot: Snapshot, caller: Caller, code: str, now: datetime) -> Access | None:

@@ -47,6 +47,8 @@ def _outline_problem(reference: str, data: object, objects: Mapping[str, ObjectM
         return "is another version"
     if not all(isinstance(part, dict) and str(part.get("object")) in objects for part in (data, *steps)):
         return "has no object"
+    if not isinstance(lets := data.get("let", []), list) or not all(isinstance(let, dict) for let in lets):
+        return "has a malformed `let`"
     if not isinstance(data.get("body"), str) or not isinstance(data.get("permission"), str):
         return "has no body or no permission"
     prose = (data.get("title"), data.get("description"), *(keywords if isinstance(keywords, list) else [None]))

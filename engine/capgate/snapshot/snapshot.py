@@ -142,7 +142,7 @@ def _verified_content(path: str | os.PathLike[str]) -> tuple[str, str]:
     try:
         data = Path(path).read_bytes()
     except OSError as error:
-        raise SetupError(f"cannot read the snapshot {path}: {error.strerror}; `capgate compile` writes it") from None
+        raise SetupError(f"cannot read the snapshot {path}: {error.strerror}; `capgate compile` writes it") from error
     tail = _TAIL.search(data, max(0, len(data) - 200))
     if not data.startswith(_HEAD) or tail is None:
         raise SetupError(f"{path} is not a whole snapshot: it is empty, cut short or edited; {_REMEDY}")

@@ -6,6 +6,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 
+LARGEST_BATCH = 64  # On SQLite a batch runs on the event loop.
+
 
 class Outcome(NamedTuple):
     result: Any = None
@@ -39,7 +41,7 @@ class Batcher(Generic[Item]):
     async def _run_batches(self) -> None:
         try:
             while self._waiting:
-                batch, self._waiting = self._waiting, []
+                batch, self._waiting = self._waiting[:LARGEST_BATCH], self._waiting[LARGEST_BATCH:]
                 outcomes = await _outcomes(self._run, [item for item, _ in batch])
                 for (_, done), (result, error) in zip(batch, outcomes, strict=True):
                     if done.cancelled():

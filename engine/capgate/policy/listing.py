@@ -1,0 +1,55 @@
+"""Everything that a caller may use. Capabilities that every caller gets the same answer for are decided once."""
+
+from collections.abc import Hashable
+from datetime import UTC, datetime
+
+from capgate.errors import CallError
+from capgate.policy.access import access_for
+from capgate.policy.decision import discovery_terms, listed_access
+from capgate.policy.identity import Caller, Identity, resolve_caller
+from capgate.snapshot.snapshot import Snapshot
+
+
+def permitted(snapshot: Snapshot, caller: Caller | Identity, *, now: datetime | None = None) -> list[str]:
+    """The codes of every capability that search would show to the caller, in order."""
+    if isinstance(caller, Identity):
+        caller = resolve_caller(snapshot, caller)
+    now = now or datetime.now(UTC)
+    singles_out_codes = bool(caller.revoked_codes) or "discover" not in caller.operations
+    found: list[str] = []
+    for permission in _granted(snapshot, caller.client).keys() & caller.permissions:
+        for codes in _alike(snapshot, caller.client, permission):
+            if singles_out_codes:
+                found += (code for code in codes if listed_access(snapshot, caller, code, now))
+            elif listed_access(snapshot, caller, codes[0], now):
+                found += codes
+    return sorted(found)
+
+
+def _granted(snapshot: Snapshot, client: str) -> dict[str, list[str]]:
+    """A client's codes, under the permission that each needs."""
+    index: dict[str, list[str]] | None = snapshot.memo.get((_granted, client))
+    if index is None:
+        index = {}
+        for code, grant in snapshot.content.clients[client].grants.items():
+            index.setdefault(snapshot.content.capabilities[f"{code}@{grant.version}"]["permission"], []).append(code)
+        snapshot.memo[_granted, client] = index
+    return index
+
+
+def _alike(snapshot: Snapshot, client: str, permission: str) -> list[list[str]]:
+    groups: list[list[str]] | None = snapshot.memo.get((_alike, client, permission))
+    if groups is None:
+        by_terms: dict[Hashable, list[str]] = {}
+        for code in _granted(snapshot, client)[permission]:
+            by_terms.setdefault(_terms(snapshot, client, code), []).append(code)
+        groups = snapshot.memo[_alike, client, permission] = list(by_terms.values())
+    return groups
+
+
+def _terms(snapshot: Snapshot, client: str, code: str) -> Hashable:
+    try:
+        access = access_for(snapshot, client, code)
+    except CallError:
+        return code
+    return discovery_terms(access) if access else code
