@@ -7,6 +7,7 @@ import pytest
 
 import capgate
 from capgate.runtime.service import open_service
+from capgate.store.database import DatabaseTimeout
 from support.actors import Person, new_key
 from support.offices import ALICE, action, create, model, refused, row_policy, update
 from support.orders import EDIT, MONEY, OBJECTS, REFUND, REFUNDING
@@ -205,3 +206,55 @@ async def test_a_new_row_is_undone_if_it(start, sqlite, ids, meddling, code, rul
     with refused(code, rule=rule):
         await office.invoke(RUN, {"ids": ids})
     assert office.count("things") == 4
+
+
+async def test_one_long_argument_is_not_multiplied_by_many_rows(start, sqlite):
+    repeat = action(
+        "shop.note.repeat",
+        "shop/note",
+        allowedFields=["body"],
+        steps=[create(forEach="lists.range(9)", copy=["body"], set={"item_id": 1})],
+    )
+    office = await start(sqlite, [*OBJECTS, repeat])
+    with refused("POLICY_MISMATCH"):
+        await office.invoke("shop.note.repeat", {"body": "x" * 1_000_000})
+
+
+@pytest.mark.parametrize(("creates", "record_id"), [(True, "6"), (False, None)])
+async def test_an_updated_row_is_the_result_only_in_place_of_a_new_one(start, sqlite, creates, record_id):
+    steps = [update(target="own", set={"body": "old"}), create(set={"body": "new", "item_id": 1})]
+    lets = {"own": {"one": "shop/note", "where": {"id": "1"}}}
+    office = await start(
+        sqlite, [*OBJECTS, action("shop.note.renew", "shop/note", let=lets, steps=steps[: 1 + creates])]
+    )
+    assert (await office.invoke("shop.note.renew"))["recordId"] == record_id
+
+
+async def test_a_key_that_another_request_took_during_the_write_is_a_conflict(quick_office):
+    key, writes = new_key(), []
+
+    async def another_request_first(transaction, work):
+        # The prompt and the pending row have been committed; the write itself is next.
+        if quick_office.outcomes() == ["EXECUTION_PENDING"]:
+            writes.append(await quick_office.invoke(REFUND, {"amount": 2}, 1, key=key))
+        return await transaction(work)
+
+    async with quick_office.intercepted(another_request_first) as office:
+        with refused("IDEMPOTENCY_CONFLICT"):
+            await office.invoke(REFUND, {"amount": 1}, 1, key=key)
+    assert len(writes) == 1
+
+
+async def test_an_audit_that_timed_out_is_not_waited_for_again(quick_office):
+    waits = []
+
+    async def locked_for_writes(transaction, work):
+        if transaction.__name__ == "write":
+            waits.append(work)
+            raise DatabaseTimeout("locked")
+        return await transaction(work)
+
+    async with quick_office.intercepted(locked_for_writes) as office:
+        with refused("AUDIT_UNAVAILABLE"):
+            await office.invoke(REFUND, {"amount": 1}, 1)
+    assert len(waits) == 1

@@ -4,7 +4,7 @@ import pytest
 
 from support import REPOSITORY
 from support.projects import Project
-from support.repositories import commit, git
+from support.repositories import commit, git, needs_git
 
 PHONE = "can now write phone on shop/order"
 
@@ -103,6 +103,7 @@ def test_a_bad_ref_is_a_clear_error(shop, ref):
     assert result.exit_code == 1 and "is not a commit" in result.stderr and result.stdout == ""
 
 
+@needs_git
 def test_no_repository_and_no_git_are_clear_errors(shop, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path))
     assert "as part of a git repository" in diff(shop).stderr

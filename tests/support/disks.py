@@ -3,6 +3,7 @@
 import errno
 import os
 import resource
+import shutil
 import subprocess
 from contextlib import contextmanager
 
@@ -10,6 +11,8 @@ _ROOM = 1 << 30
 
 
 def _mount(path, options):
+    if not shutil.which("mount"):
+        return False
     return subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", path], capture_output=True).returncode == 0
 
 

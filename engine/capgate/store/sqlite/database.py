@@ -60,7 +60,7 @@ def _use_wal(connection: sqlite3.Connection) -> bool:
 def _connect(path: Path, *, create: bool = False, writes: bool = False) -> sqlite3.Connection:
     uri = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
     connection = sqlite3.connect(
-        uri, BUSY_SECONDS, isolation_level=None, uri=True, cached_statements=512, check_same_thread=False
+        uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True, cached_statements=512, check_same_thread=False
     )
     try:
         if writes and not _use_wal(connection):
