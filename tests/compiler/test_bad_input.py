@@ -150,3 +150,8 @@ def test_a_file_past_the_limit_is_not_read(project):
 def test_a_pipe_is_not_waited_for(project):
     os.mkfifo(project.root / "manifests/pipe.yaml")
     assert codes_in(project) == ["unreadable"]
+
+
+def test_an_empty_look_up_is_reported(project):
+    body = "let: {others: {}}\nsteps: [{type: UPDATE_FIELD, set: {status: shipped}}]"
+    assert list(codes_in(project.write(ORDER + "---\n" + action(body)))) == ["bad-value"]

@@ -50,7 +50,7 @@ def _lookup(name: str, doc: LookupDoc, scope: Scope) -> Let | None:
     if object_name is None or (doc.one is not None and doc.all is not None):
         if not (doc.lost("one") or doc.lost("all")):
             message = "a look-up needs exactly one of `one` and `all`"
-            report.error("bad-value", next(iter(doc.origin)), message, "each names an object")
+            report.error("bad-value", next(iter(doc.origin), doc.origin), message, "each names an object")
         return None
     model = scope.world.model(object_name)
     if model is None:
