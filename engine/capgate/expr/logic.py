@@ -1,6 +1,6 @@
 """Closures for `&&`, `||` and `?:`. Only `True` and `False` count: null is neither."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from capgate.expr.cost import absorb
@@ -13,7 +13,7 @@ def not_a_bool(value: object) -> EvaluationError:
     return EvaluationError(f"a condition is {kind_of(value)}, not bool")
 
 
-def junction(operands: Sequence[Evaluate], decisive: bool) -> Evaluate:
+def junction(operands: Iterable[Evaluate], decisive: bool) -> Callable[[Mapping[str, Any]], bool]:
     """`||` if `decisive` is true, else `&&`. A decisive operand wins over errors on either side of it."""
     neutral = not decisive
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from capgate.expr.cost import Frame, absorb, visiting
+from capgate.expr.cost import Frame, visiting
 from capgate.expr.errors import CostExceeded, EvaluationError
 from capgate.expr.kinds import from_key, kind_of, to_key
 from capgate.expr.lists import sort_by_keys
-from capgate.expr.logic import not_a_bool
+from capgate.expr.logic import junction, not_a_bool
 from capgate.expr.tree import Evaluate
 
 _STEPS_PER_SORTED_ITEM = 8
@@ -42,41 +42,25 @@ class Loop:
 
 def _quantify(decisive: bool, loop: Loop, frame: Frame) -> bool:
     """`exists` if `decisive` is true, else `all`. They treat errors as `||` and `&&` do."""
-    body, neutral, failure = loop.body, not decisive, None
-    for _ in loop.turns(frame):
-        try:
-            value: object = body(frame)
-            if value is decisive:
-                return decisive
-            if value is not neutral:
-                raise not_a_bool(value)
-        except EvaluationError as error:
-            absorb(frame, error)
-            failure = failure or error
-    if failure is None:
-        return neutral
-    raise failure
+    return junction((loop.body for _ in loop.turns(frame)), decisive)(frame)
 
 
-def _filter(loop: Loop, frame: Frame) -> list[Any]:
-    body, kept = loop.body, []
+def _matching(loop: Loop, frame: Frame) -> Iterator[Any]:
+    body = loop.body
     for item in loop.turns(frame):
         value = body(frame)
         if value is True:
-            kept.append(item)
+            yield item
         elif value is not False:
             raise not_a_bool(value)
-    return kept
+
+
+def _filter(loop: Loop, frame: Frame) -> list[Any]:
+    return list(_matching(loop, frame))
 
 
 def _find(loop: Loop, frame: Frame) -> object:
-    for item in loop.turns(frame):
-        value = loop.body(frame)
-        if value is True:
-            return item
-        if value is not False:
-            raise not_a_bool(value)
-    return None
+    return next(_matching(loop, frame), None)
 
 
 def _pick(loop: Loop, frame: Frame) -> list[Any]:
