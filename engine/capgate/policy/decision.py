@@ -114,10 +114,18 @@ def authority(
 
 
 def discovery_terms(access: Access) -> Hashable:
-    """All that `authority` reads of an access to decide discovery, apart from its code. Keep the two in step."""
+    """All that `authority` reads of an access to decide discovery, apart from its code and permission.
+
+    Keep the two in step.
+    """
     if access.caller_rules:
         return access
-    return access.expires, access.private, access.fixed_tenants, access.needs_org, access.permission
+    return access.expires, access.private, access.fixed_tenants, access.needs_org
+
+
+def singles_out_codes(caller: Caller) -> bool:
+    """Whether `authority` may tell apart, for this caller, two capabilities that are on equal terms."""
+    return bool(caller.revoked_codes) or "discover" not in caller.operations
 
 
 def listed_access(snapshot: Snapshot, caller: Caller, code: str, now: datetime) -> Access | None:

@@ -4,8 +4,8 @@ from collections.abc import Hashable
 from datetime import UTC, datetime
 
 from capgate.errors import CallError
-from capgate.policy.access import access_for
-from capgate.policy.decision import discovery_terms, listed_access
+from capgate.policy.access import Access, access_for
+from capgate.policy.decision import discovery_terms, listed_access, singles_out_codes
 from capgate.policy.identity import Caller, Identity, resolve_caller
 from capgate.snapshot.snapshot import Snapshot
 
@@ -15,11 +15,10 @@ def permitted(snapshot: Snapshot, caller: Caller | Identity, *, now: datetime | 
     if isinstance(caller, Identity):
         caller = resolve_caller(snapshot, caller)
     now = now or datetime.now(UTC)
-    singles_out_codes = bool(caller.revoked_codes) or "discover" not in caller.operations
     found: list[str] = []
     for permission in _granted(snapshot, caller.client).keys() & caller.permissions:
         for codes in _alike(snapshot, caller.client, permission):
-            if singles_out_codes:
+            if singles_out_codes(caller):
                 found += (code for code in codes if listed_access(snapshot, caller, code, now))
             elif listed_access(snapshot, caller, codes[0], now):
                 found += codes
@@ -42,14 +41,15 @@ def _alike(snapshot: Snapshot, client: str, permission: str) -> list[list[str]]:
     if groups is None:
         by_terms: dict[Hashable, list[str]] = {}
         for code in _granted(snapshot, client)[permission]:
-            by_terms.setdefault(_terms(snapshot, client, code), []).append(code)
+            access = prepared_access(snapshot, client, code)
+            by_terms.setdefault(discovery_terms(access) if access else code, []).append(code)
         groups = snapshot.memo[_alike, client, permission] = list(by_terms.values())
     return groups
 
 
-def _terms(snapshot: Snapshot, client: str, code: str) -> Hashable:
+def prepared_access(snapshot: Snapshot, client: str, code: str) -> Access | None:
+    """None also for a capability that fails the guardrails."""
     try:
-        access = access_for(snapshot, client, code)
+        return access_for(snapshot, client, code)
     except CallError:
-        return code
-    return discovery_terms(access) if access else code
+        return None

@@ -3,14 +3,15 @@
 from functools import partial
 from itertools import islice
 
-from capgate.policy.access import Access
-from capgate.policy.decision import listed_access, missing_scope
+from capgate.policy.access import Access, access_for
+from capgate.policy.decision import missing_scope
 from capgate.policy.scopes import allows
 from capgate.runtime import inputs
 from capgate.runtime.call import Call, Payload
 from capgate.runtime.contracts import input_schema, output_schema
 from capgate.runtime.cursors import Paging
 from capgate.runtime.ranking import SearchIndex
+from capgate.runtime.sight import Sight
 from capgate.snapshot.snapshot import Content, Snapshot
 from capgate.values.canonical import JsonObject
 
@@ -31,14 +32,21 @@ async def search(call: Call, payload: Payload) -> JsonObject:
     after, weighed = paging.position(payload) or (None, None)
 
     index = await _index(snapshot, call.caller.client)
-    among = index.permitted(call.caller.permissions)
-    visible = partial(listed_access, snapshot, call.caller, now=call.now)
+    sight = Sight(snapshot, index, call.caller, call.now)
     if weighed is None:
-        weighed = index.weigh(query, among, visible)
-    matches = ((place, access) for place, code in index.rank(query, weighed, among, after) if (access := visible(code)))
-    found = list(islice(matches, limit + 1))
-    resume_after = [found[limit - 1][0], weighed] if len(found) > limit else None
-    return paging.page([_item(access) for _, access in found[:limit]], resume_after)
+        weighed = index.weigh(query, sight.count)
+    ranking = index.rank(query, weighed, index.permitted(call.caller.permissions), after)
+    found = list(islice(((score, bit) for score, members in ranking for bit in sight.each(members)), limit + 1))
+    items = _items(snapshot, call.caller.client, [index.codes[bit] for _, bit in found[:limit]])
+    return paging.page(items, [found[limit - 1], weighed] if len(found) > limit else None)
+
+
+def _items(snapshot: Snapshot, client: str, codes: list[str]) -> list[JsonObject]:
+    made: dict[str, JsonObject] = snapshot.memo.setdefault((_items, client), {})
+    for code in codes:
+        if code not in made and (access := access_for(snapshot, client, code)):
+            made[code] = _item(access)
+    return [made[code].copy() for code in codes]
 
 
 async def prepare_search(snapshot: Snapshot, replacing: Snapshot) -> None:

@@ -11,7 +11,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial, reduce
-from itertools import islice
 from operator import or_
 
 from capgate.runtime.terms import query_terms, terms_of
@@ -43,7 +42,7 @@ class SearchIndex:
     """
 
     def __init__(self, codes: Iterable[str], capability: Callable[[str], JsonObject]) -> None:
-        self._codes = sorted(codes, reverse=True)  # The highest bit comes first.
+        self.codes = sorted(codes, reverse=True)  # The highest bit comes first.
         self._capability = capability
         self._bits: dict[str, int] = {}
         self._by_permission = defaultdict[str, Members](int)
@@ -56,37 +55,36 @@ class SearchIndex:
 
     async def build(self) -> None:
         """Lets other calls run between slices. Whoever waits for it shares the work, and may be cancelled."""
-        while len(self._bits) < len(self._codes):
+        while len(self._bits) < len(self.codes):
             self._add_slice()
             await asyncio.sleep(0)
 
     def _add_slice(self) -> None:
         start = len(self._bits)
-        for bit, code in enumerate(self._codes[start : start + _SLICE], start):
+        for bit, code in enumerate(self.codes[start : start + _SLICE], start):
             capability = self._capability(code)
             self._by_permission[capability["permission"]] |= 1 << bit
             for term, strength in _strengths(_texts(capability)).items():
                 self._occurrences[term].fromlist([bit, strength])
             self._bits[code] = bit
-        if len(self._bits) == len(self._codes):
+        if len(self._bits) == len(self.codes):
             self._vocabulary = sorted(self._occurrences)
 
-    def weigh(self, query: str, among: Members, is_visible: Callable[[str], object]) -> list[Weighed]:
+    def weigh(self, query: str, count_visible: Callable[[Members, int], int]) -> list[Weighed]:
         """A word counts for more, the fewer visible capabilities have it. One that none has may start one that does."""
         weighed = []
         for term in query_terms(query):
             for as_prefix in (False, True) if len(term) >= _SHORTEST_PREFIX else (False,):
-                holders = reduce(or_, self._matches(term, as_prefix).values(), 0) & among
-                visible = filter(is_visible, map(self._codes.__getitem__, _each(holders)))
-                if count := len(list(islice(visible, _MOST_COUNTED))):
+                holders = reduce(or_, self._matches(term, as_prefix).values(), 0)
+                if count := count_visible(holders, _MOST_COUNTED):
                     weighed.append((term, as_prefix, count))
                     break
         return weighed
 
     def rank(
         self, query: str, weighed: Iterable[Weighed], among: Members, after: Place | None
-    ) -> Iterator[tuple[Place, str]]:
-        """The codes that match, by relevance and then code. A blank query matches all of them."""
+    ) -> Iterator[tuple[int, Members]]:
+        """The matches with each score, from the best down. A blank query matches everything."""
         by_score = {0: among}
         for term, as_prefix, count in weighed:
             by_score = _with_term(by_score, self._matches(term, as_prefix), math.log(1 + _COMMON / count))
@@ -97,8 +95,7 @@ class SearchIndex:
         last_score, last_bit = after or (math.inf, 0)
         for score in sorted(by_score, reverse=True):
             if score <= last_score:
-                members = by_score[score] & ((1 << last_bit) - 1) if score == last_score else by_score[score]
-                yield from (((score, bit), self._codes[bit]) for bit in _each(members))
+                yield score, by_score[score] & ((1 << last_bit) - 1) if score == last_score else by_score[score]
 
     def _matches(self, term: str, as_prefix: bool) -> dict[int, Members]:
         """By strength. Half a word counts for half, and of several words the strongest comes first."""
@@ -126,13 +123,6 @@ class SearchIndex:
 
 def _permitted(by_permission: Mapping[str, Members], permissions: frozenset[str]) -> Members:
     return reduce(or_, (by_permission.get(permission, 0) for permission in permissions), 0)
-
-
-def _each(members: Members) -> Iterator[int]:
-    while members:
-        bit = members.bit_length() - 1
-        yield bit
-        members ^= 1 << bit
 
 
 def _with_term(by_score: Mapping[int, Members], matches: Mapping[int, Members], rarity: float) -> dict[int, Members]:
