@@ -1,17 +1,13 @@
 """Asking the person, in the way of each protocol era. Both end in the same `Service.answer`."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any
 
 from mcp.server import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types import (
     MISSING_REQUIRED_CLIENT_CAPABILITY,
-    CallToolRequestParams,
-    ElicitRequest,
-    ElicitRequestFormParams,
-    ElicitResult,
-    InputRequiredResult,
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
 from pydantic import ValidationError
@@ -43,7 +39,17 @@ def _can_show_forms(context: Context) -> bool:
 
 
 def _accepts(reply: object) -> bool:
-    return isinstance(reply, ElicitResult) and reply.action == "accept" and (reply.content or {}).get("confirm") is True
+    match reply:
+        case {"action": "accept", "content": {"confirm": True}}:
+            return True
+    return False
+
+
+def input_required(prompt: Prompt) -> JsonObject:
+    """The result that has a 2026 client show the prompt, and call again with the answer."""
+    form = {"mode": "form", "message": prompt.text, "requestedSchema": FORM}
+    question = {"method": "elicitation/create", "params": form}
+    return {"resultType": "input_required", "inputRequests": {_QUESTION: question}, "requestState": prompt.state}
 
 
 class Confirmations:
@@ -51,37 +57,29 @@ class Confirmations:
         self._service = service
         self._open_prompts = OpenPrompts(service, stopping)
 
-    async def invoke(
-        self, context: Context, params: CallToolRequestParams, visitor: Visitor
-    ) -> JsonObject | InputRequiredResult:
+    async def invoke(self, context: Context, params: Mapping[str, Any], visitor: Visitor) -> JsonObject | Prompt:
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return await self._in_two_requests(context, params, visitor)
         return await self._on_the_open_stream(context, params, visitor)
 
     async def _in_two_requests(
-        self, context: Context, params: CallToolRequestParams, visitor: Visitor
-    ) -> JsonObject | InputRequiredResult:
-        request = (visitor.identity, params.arguments or {}, visitor.request_id)
+        self, context: Context, params: Mapping[str, Any], visitor: Visitor
+    ) -> JsonObject | Prompt:
+        request = (visitor.identity, params.get("arguments") or {}, visitor.request_id, visitor.revoked)
         # A response without our state answers nothing, so it gets a prompt like any first request.
-        if params.request_state is not None:
-            accepted = _accepts((params.input_responses or {}).get(_QUESTION))
-            return await self._service.answer(*request, state=params.request_state, accepted=accepted)
+        if (state := params.get("requestState")) is not None:
+            accepted = _accepts((params.get("inputResponses") or {}).get(_QUESTION))
+            return await self._service.answer(*request, state=state, accepted=accepted)
         try:
-            prompt = await self._service.propose(*request, can_confirm=_can_show_forms(context))
+            return await self._service.propose(*request, can_confirm=_can_show_forms(context))
         except CallError as error:
             if error.code is not ErrorCode.CONFIRMATION_REQUIRED:
                 raise
             data = {"requiredCapabilities": {"elicitation": {"form": {}}}, **error.to_wire()}
             raise MCPError(code=MISSING_REQUIRED_CLIENT_CAPABILITY, message=error.message, data=data) from None
-        if not isinstance(prompt, Prompt):
-            return prompt
-        question = ElicitRequest(params=ElicitRequestFormParams(message=prompt.text, requested_schema=FORM))
-        return InputRequiredResult(input_requests={_QUESTION: question}, request_state=prompt.state)
 
-    async def _on_the_open_stream(
-        self, context: Context, params: CallToolRequestParams, visitor: Visitor
-    ) -> JsonObject:
-        request = (visitor.identity, params.arguments or {}, visitor.request_id)
+    async def _on_the_open_stream(self, context: Context, params: Mapping[str, Any], visitor: Visitor) -> JsonObject:
+        request = (visitor.identity, params.get("arguments") or {}, visitor.request_id)
         prompt = await self._service.propose(*request, can_confirm=_can_show_forms(context))
         if not isinstance(prompt, Prompt):
             return prompt
@@ -90,7 +88,7 @@ class Confirmations:
         with self._open_prompts.waiting(visitor.identity, code, prompt.deadline):
             try:
                 reply = await context.session.elicit_form(prompt.text, FORM, related_request_id=context.request_id)
-                accepted = _accepts(reply)
+                accepted = _accepts({"action": reply.action, "content": reply.content})
             except (MCPError, ValidationError):
                 accepted = False
         return await self._service.answer(*request, state=prompt.state, accepted=accepted)

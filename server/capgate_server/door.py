@@ -11,10 +11,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from capgate.errors import CallError, ErrorCode
-from capgate.policy.identity import Identity, unauthenticated
+from capgate.policy.identity import Identity, Revocations, unauthenticated
 from capgate.policy.scopes import CAPABILITY_CODE, OPERATIONS, allows
 from capgate.runtime.logs import log_event
 from capgate.runtime.service import Service
+from capgate_server.connections import ARRIVED_WHOLE
 from capgate_server.identity.challenges import Challenges
 from capgate_server.tools import SEARCH, ToolSpec
 from capgate_server.visitor import SCOPE_KEY, Visitor
@@ -23,8 +24,11 @@ MAX_REQUEST_BYTES = 4 << 20
 
 
 class IdentityResolver(Protocol):
-    async def __call__(self, token: str, /) -> Identity:
-        """Raises UNAUTHENTICATED for a bad token, and AUTHORIZATION_UNAVAILABLE if it cannot tell."""
+    async def __call__(self, token: str, /) -> tuple[Identity, Revocations]:
+        """Whose token it is, and the revocations as of now.
+
+        Raises UNAUTHENTICATED for a bad token, and AUTHORIZATION_UNAVAILABLE if it cannot tell.
+        """
 
 
 class Door:
@@ -46,11 +50,13 @@ class Door:
     async def admit(self, request_id: str, scope: Scope, receive: Receive, send: Send) -> None:
         identity = None
         token = _bearer_token(scope)
+        # Or an agent could hold back the end of a request, and have it run after a revocation.
+        is_whole = ARRIVED_WHOLE in scope
         try:
             if token is None:
                 raise unauthenticated("token-missing")
-            identity = await self._resolve(token)
-            caller = await self._service.caller(identity)
+            identity, revoked = await self._resolve(token)
+            caller = self._service.caller(identity, revoked)
         except CallError as error:
             user, client = (identity.user, identity.client) if identity else (None, None)
             log_event(
@@ -59,7 +65,7 @@ class Door:
             challenge = self._challenges.unauthenticated(scope, had_token=token is not None)
             await _refusal(error, request_id, challenge)(scope, receive, send)
             return
-        scope[SCOPE_KEY] = Visitor(request_id, identity)
+        scope[SCOPE_KEY] = Visitor(request_id, identity, revoked if is_whole else None)
         # Only a token with narrow scopes pays for a second parse of its request.
         needs_look = scope["method"] == "POST" and len(caller.operations) < len(OPERATIONS)
         await (self._inside_if_scoped if needs_look else self._inside)(scope, receive, send)

@@ -9,15 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 
 import anyio
 
-from capgate.errors import CallError, ErrorCode
+from capgate.errors import CallError
 from capgate.policy.decision import Decision, authority
-from capgate.policy.identity import NO_REVOCATIONS, Identity
+from capgate.policy.identity import Identity, Revocations
 from capgate.runtime.service import Service
-from capgate.store import revocations
 
 RECHECK_SECONDS = 0.25
 
@@ -38,7 +36,6 @@ class OpenPrompts:
         self._stopping = stopping
         self._waits: set[_Wait] = set()
         self._watching: asyncio.Task[None] | None = None
-        self._revocations = NO_REVOCATIONS
 
     @contextmanager
     def waiting(self, identity: Identity, code: str, deadline: datetime) -> Iterator[None]:
@@ -58,25 +55,24 @@ class OpenPrompts:
             with anyio.move_on_after(RECHECK_SECONDS):
                 await self._stopping.wait()
             # The answer is checked in full, so a database that is down for a moment need not end anyone's wait.
+            revoked = None
             with suppress(Exception):
-                latest = partial(revocations.current, known=self._revocations)
-                self._revocations = await self._service.database.glance(latest)
+                revoked = await self._service.credentials.revocations()
             now = self._service.clock()
             for wait in list(self._waits):
-                if self._stopping.is_set() or now >= wait.until or not await self._has_authority(wait):
+                if self._stopping.is_set() or now >= wait.until or (revoked and not self._has_authority(wait, revoked)):
                     wait.scope.cancel()
                     self._waits.discard(wait)
 
-    async def _has_authority(self, wait: _Wait) -> bool:
+    def _has_authority(self, wait: _Wait, revoked: Revocations) -> bool:
         service = self._service
-        catalog = service.catalog
-        state = (catalog.snapshot.digest, self._revocations.version)
+        snapshot = service.catalog.snapshot
+        state = (snapshot.digest, revoked.version)
         if wait.checked_under == state:
             return True
-        await asyncio.sleep(0)  # After a revocation every wait comes here, and on SQLite the rest never yields.
         try:
-            caller = await service.caller(wait.identity, catalog)
-        except Exception as error:
-            return not (isinstance(error, CallError) and error.code is ErrorCode.UNAUTHENTICATED)
+            caller = service.caller(wait.identity, revoked)
+        except CallError:
+            return False
         wait.checked_under = state
-        return not isinstance(authority(catalog.snapshot, caller, "invoke", wait.code, service.clock()), Decision)
+        return not isinstance(authority(snapshot, caller, "invoke", wait.code, service.clock()), Decision)

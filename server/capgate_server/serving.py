@@ -14,7 +14,7 @@ from capgate.runtime.logs import log_event
 from capgate.runtime.service import Service
 from capgate.store.database import DatabaseError
 from capgate_server.app import App
-from capgate_server.http_heads import LimitedHeads
+from capgate_server.connections import Connection
 from capgate_server.reloading import Reloader
 from capgate_server.settings import Settings
 
@@ -37,7 +37,7 @@ async def serving(service: Service, settings: Settings, reloader: Reloader | Non
     app = App(service, settings, reloader)
     config = uvicorn.Config(
         app,
-        http=LimitedHeads,
+        http=Connection,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -45,6 +45,8 @@ class Transport:
         if version is not None and version not in _SESSION_VERSIONS:
             await self._single_requests.handle_request(scope, receive, send)
             return
+        # A session queues its requests, and a client that reads slowly can keep them there.
+        scope[SCOPE_KEY] = scope[SCOPE_KEY]._replace(revoked=None)
         scope["user"] = _session_owner(scope[SCOPE_KEY])
         await (self._idle_stream if scope["method"] == "GET" else self._within_quota)(scope, receive, send)
 

@@ -105,7 +105,8 @@ def right_answers(step, *, takes_effect, stays_down):
         return {"SUCCESS"} if takes_effect else {"OUTCOME_UNKNOWN", "DATABASE_UNAVAILABLE"}
     if any(table in step for table in ("capgate_audit", "capgate_execution_log", "capgate_history")):
         return {"AUDIT_UNAVAILABLE"}
-    return {"AUTHORIZATION_UNAVAILABLE" if "revocation" in step else "DATABASE_UNAVAILABLE"}
+    is_about_the_caller = "revocation" in step and "capgate_receipts" not in step
+    return {"AUTHORIZATION_UNAVAILABLE" if is_about_the_caller else "DATABASE_UNAVAILABLE"}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import struct
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from capgate.store.database import CommitLost, CommitUncertain, DatabaseError
@@ -39,10 +39,12 @@ class StepFaults:
 
     async def statement(self, run, *arguments):
         self._connect()
-        if not self._is_next(str(getattr(arguments[0], "clause", "LOCK"))):
+        statements = [statement for statement, _ in arguments[0]] if isinstance(arguments[0], list) else arguments[:1]
+        if not self._is_next("; ".join(str(getattr(each, "clause", "LOCK")) for each in statements)):
             return await run(*arguments)
         if self._takes_effect:
-            await run(*arguments)
+            with suppress(BaseException):  # Such as a read's request to start again in a transaction.
+                await run(*arguments)
         raise DatabaseError("the statement failed")
 
     async def _read(self, transaction, work):
@@ -73,7 +75,7 @@ class _FailingSession:
 
     def __getattr__(self, name):
         member = getattr(self._session, name)
-        is_statement = name in ("fetch", "execute", "execute_many", "lock")
+        is_statement = name in ("fetch", "fetch_each", "execute", "execute_all", "lock")
         return partial(self._faults.statement, member) if is_statement else member
 
 

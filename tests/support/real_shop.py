@@ -174,7 +174,7 @@ class RealShop:
 
     async def _enter(self, replica, token):
         service = self._replicas[replica]
-        return service, await service.verify_token(self._bearers[token])
+        return service, (await service.credentials.verify(self._bearers[token]))[0]
 
     async def read(self, request_id, replica, token):
         service, identity = await self._enter(replica, token)

@@ -1,10 +1,11 @@
 """Planning an action. Expressions see the rows as they were before the first step."""
 
-from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
+
+from pydantic_core import to_json
 
 from capgate.errors import CallError, ErrorCode, invalid_argument
 from capgate.expr import EvaluationError
@@ -16,7 +17,6 @@ from capgate.plan.visibility import not_found, require_allowed, require_visible
 from capgate.policy.decision import evaluation_failed, truth
 from capgate.snapshot.model import ObjectModel, Step, Through
 from capgate.text import counted, ticked
-from capgate.values.canonical import canonical_json
 from capgate.values.limits import accept
 from capgate.values.record_ids import Key
 from capgate.values.wire import EXACT, BadValue, canonical
@@ -41,7 +41,7 @@ def plan_action(context: Context, prompted_at: datetime) -> Reading[Plan]:
     size = 0
     for change in changes:
         _convert_values(change)
-        size += len(canonical_json(canonical(change.values)))
+        size += len(to_json(canonical(change.values)).decode())
         if size > MAX_WRITTEN_CHARACTERS:
             message = f"One action may write at most {MAX_WRITTEN_CHARACTERS:,} characters. Ask for less at a time."
             raise CallError(ErrorCode.POLICY_MISMATCH, message, rule="guardrails")
@@ -60,7 +60,7 @@ class _Planner:
         self._updates: dict[tuple[str, Key], Change] = {}
         self._written: dict[tuple[str, str], dict[tuple[str | None, tuple[str, ...]], set[Key]]] = {}
         self._named: dict[str, int] = {}
-        self._rows = Counter[str]()
+        self._rows = {"UPDATE_FIELD": 0, "CREATE_RECORD": 0}
 
     def add_step(self, index: int, step: Step) -> None:
         variables = self.facts.for_values

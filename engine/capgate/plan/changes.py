@@ -1,7 +1,7 @@
 """A plan: every row that an action writes, with its fields and values."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from capgate.plan.queries import Row
 from capgate.snapshot.model import ObjectModel
@@ -28,8 +28,7 @@ class Change:
         return None if self.target is None else self.target.get(name)
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(NamedTuple):
     record: Row | None
     changes: tuple[Change, ...]
     main: Change | None

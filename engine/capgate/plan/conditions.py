@@ -57,17 +57,23 @@ NEVER: Condition = AnyOf(())
 
 
 def all_of(parts: Iterable[Condition]) -> Condition:
-    kept = tuple(part for part in parts if part is not ALWAYS)
-    if any(part is NEVER for part in kept):
-        return NEVER
-    return AllOf(kept) if len(kept) > 1 else kept[0] if kept else ALWAYS
+    return _joined(parts, AllOf, ALWAYS, NEVER)
 
 
 def any_of(parts: Iterable[Condition]) -> Condition:
-    kept = tuple(part for part in parts if part is not NEVER)
-    if any(part is ALWAYS for part in kept):
-        return ALWAYS
-    return AnyOf(kept) if len(kept) > 1 else kept[0] if kept else NEVER
+    return _joined(parts, AnyOf, NEVER, ALWAYS)
+
+
+def _joined(
+    parts: Iterable[Condition], join: type[AllOf | AnyOf], neutral: Condition, decisive: Condition
+) -> Condition:
+    kept = []
+    for part in parts:
+        if part is decisive:
+            return decisive
+        if part is not neutral:
+            kept.append(part)
+    return join(tuple(kept)) if len(kept) > 1 else kept[0] if kept else neutral
 
 
 def one_of(field: str, values: Iterable[Any]) -> Condition:

@@ -1,8 +1,9 @@
 """An authorised call, and the variables that its expressions see."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, NoReturn
+from types import MappingProxyType
+from typing import Any, NamedTuple, NoReturn
 
 from capgate.expr import EvaluationError
 from capgate.policy.access import Access
@@ -15,18 +16,16 @@ from capgate.values.record_ids import Key
 class Variables(dict[str, Any]):
     """A `let` that failed is kept apart, and is an error only where it is used."""
 
-    __slots__ = ("failures",)
+    _failures: Mapping[str, EvaluationError] = MappingProxyType({})
 
-    def __init__(self, values: dict[str, Any]) -> None:
-        super().__init__(values)
-        self.failures: dict[str, EvaluationError] = {}
+    def fail(self, name: str, error: EvaluationError) -> None:
+        self._failures = {**self._failures, name: error}
 
     def __missing__(self, name: str) -> NoReturn:
-        raise self.failures.get(name) or EvaluationError(f"`{name}` is not available")
+        raise self._failures.get(name) or EvaluationError(f"`{name}` is not available")
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(NamedTuple):
     """A call whose caller, record ID and arguments have passed every check that needs no rows."""
 
     snapshot: Snapshot
@@ -38,12 +37,7 @@ class Context:
 
     def variables(self, now: datetime | None = None) -> Variables:
         return Variables(
-            {
-                "caller": self.caller.for_cel,
-                "capability": self.access.for_cel,
-                "args": self.arguments,
-                "now": now or self.now,
-            }
+            caller=self.caller.for_cel, capability=self.access.for_cel, args=self.arguments, now=now or self.now
         )
 
     def model(self, name: str) -> ObjectModel:

@@ -1,7 +1,6 @@
 """What planning asks of a store, and what it gets back."""
 
 from collections.abc import Callable, Collection, Generator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from capgate.errors import CallError, ErrorCode
@@ -41,8 +40,7 @@ class Query(NamedTuple):
     """A hint, like `where`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
+class Batch(NamedTuple):
     rows: list[Row]
     positions: list[Position]
     resume_after: Position | None
@@ -73,7 +71,7 @@ def grown(limit: int) -> int:
 
 def matching(names: Sequence[str], wanted: Collection[Key]) -> Condition:
     """Met by the rows whose values for `names` are one of the `wanted` tuples, and by any mix of those values."""
-    return all_of(one_of(name, (values[index] for values in wanted)) for index, name in enumerate(names))
+    return all_of(map(one_of, names, zip(*wanted, strict=True))) if wanted else NEVER
 
 
 def select_matching(

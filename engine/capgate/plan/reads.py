@@ -30,7 +30,10 @@ def read_page(context: Context, limit: int, after: Position | None) -> Reading[P
     filters = list(_filters(context))
 
     def matches(row: Row) -> bool:
-        return all(field in row and accepts(row[field]) for field, _, accepts in filters)
+        for field, _, accepts in filters:  # noqa: SIM110 - `all` takes twice as long, on every row.
+            if field not in row or not accepts(row[field]):
+                return False
+        return True
 
     if context.key is not None:
         record, *_ = yield from establish(context, access.request_rules, context.now)
@@ -42,7 +45,7 @@ def read_page(context: Context, limit: int, after: Position | None) -> Reading[P
 
     def wanted(row: Row) -> bool:
         variables["record"] = row
-        return matches(row) and (not row_rules or check_policies(row_rules, variables).allowed)
+        return matches(row) and check_policies(row_rules, variables).allowed
 
     model = access.model
     hints = (each.hint for each in filters)
@@ -51,7 +54,7 @@ def read_page(context: Context, limit: int, after: Position | None) -> Reading[P
         return Page([], None)
     order = access.capability.order_by
     query = Query(model, context.fields_of(model), where, limit + 1, order, after, context.caller.org)
-    return (yield from _scan(context, query, wanted, limit))
+    return (yield from _scan(context, query, wanted if row_rules else matches, limit))
 
 
 def _scan(context: Context, query: Query, wanted: Callable[[Row], bool], limit: int) -> Reading[Page]:

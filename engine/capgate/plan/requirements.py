@@ -42,13 +42,14 @@ def establish(context: Context, policies: Sequence[Rule], prompted_at: datetime)
             try:
                 conditions[let.name] = values[let.name] = yield from _look_up(context, let, conditions)
             except EvaluationError as error:
-                conditions.failures[let.name] = values.failures[let.name] = error
+                conditions.fail(let.name, error)
+                values.fail(let.name, error)
             continue
         for variables in (conditions,) if values is conditions else (conditions, values):
             try:
                 variables[let.name] = let.value.evaluate(variables)
             except EvaluationError as error:
-                variables.failures[let.name] = error
+                variables.fail(let.name, error)
 
     if not (verdict := check_requirements(capability.require, conditions)):
         raise verdict.error()

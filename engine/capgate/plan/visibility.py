@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from capgate.errors import CallError, ErrorCode
 from capgate.expr import EvaluationError
 from capgate.plan.conditions import NEVER, all_of
-from capgate.plan.context import Context
+from capgate.plan.context import Context, Variables
 from capgate.plan.narrowing import narrow_to_policies
 from capgate.plan.queries import LARGEST_BATCH, Query, Reading, Row, matching, select_matching
 from capgate.policy.decision import truth
@@ -57,6 +57,8 @@ def hiding_rules(
     verdicts = ["org" if model.org_column and (org is None or row.org != org) else None for row in rows]
     for policy in model.row_policies if policies is None else policies:
         variables = context.variables()
+        if _spares_every_row(policy, variables):
+            continue
         need_parent = []
         for index, row in enumerate(rows):
             if verdicts[index] is not None:
@@ -78,6 +80,18 @@ def hiding_rules(
                 if link not in allowed:
                     verdicts[index] = policy.name
     return verdicts
+
+
+def _spares_every_row(policy: RowPolicy, variables: Variables) -> bool:
+    """Whether a `when` that does not read the row is false."""
+    try:
+        return (
+            policy.when is not None
+            and "record" not in policy.when.variables
+            and policy.when.evaluate(variables) is False
+        )
+    except EvaluationError:
+        return False
 
 
 def _allowed_parents(context: Context, through: Through, links: set[Key]) -> Reading[set[Key]]:

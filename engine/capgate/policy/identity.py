@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from capgate.errors import CallError, ErrorCode
 from capgate.policy.scopes import ALL_SCOPES, Operation, unrestricted_operations
@@ -16,6 +17,8 @@ from capgate.values.wire import UNSTORABLE, BadValue, from_wire
 
 ActorType = Literal["USER", "SERVICE"]
 RevocationKind = Literal["token", "client", "grant", "user", "role", "permission", "membership", "capability"]
+
+_MOST_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +168,20 @@ def unauthenticated(rule: str) -> CallError:
 
 def resolve_caller(snapshot: Snapshot, identity: Identity, revocations: Revocations = NO_REVOCATIONS) -> Caller:
     """Raises UNAUTHENTICATED if the token, client or user is unknown or revoked."""
+    # Under one snapshot and one set of revocations, an identity always gives the same caller.
+    try:
+        resolved: dict[Identity, Caller] = snapshot.memo[resolve_caller][revocations]
+    except KeyError:
+        resolved = snapshot.memo.setdefault(resolve_caller, WeakKeyDictionary()).setdefault(revocations, {})
+    caller = resolved.get(identity)
+    if caller is None:
+        if len(resolved) >= _MOST_REMEMBERED:
+            resolved.clear()
+        caller = resolved[identity] = _resolve(snapshot, identity, revocations)
+    return caller
+
+
+def _resolve(snapshot: Snapshot, identity: Identity, revocations: Revocations) -> Caller:
     content = snapshot.content
     if identity.token_id and revocations.of("token", identity.token_id):
         raise unauthenticated("token-revoked")

@@ -1,9 +1,8 @@
 """An invoke whose caller may run the action, with what identifies it across tries."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from capgate.errors import invalid_argument
 from capgate.plan.actions import plan_action
@@ -20,8 +19,7 @@ from capgate.values.record_ids import Key
 from capgate.values.wire import canonical
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
+class Action(NamedTuple):
     call: Call
     access: Access
     key: Key | None

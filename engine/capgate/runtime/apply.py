@@ -93,12 +93,12 @@ def _result(context: Context, plan: Plan, rows: Rows, written: Sequence[tuple[_W
         main = next((row for write, row in written if write.change is plan.main), None)
     return {
         "recordId": None if main is None else record_id_of(model, main),
-        "record": {} if main is None else present(model, main, context.access.grant.returns),
+        "record": {} if main is None else present(model, [main], context.access.grant.returns)[0],
         "created": [
             {
                 "object": change.model.name,
                 "recordId": record_id_of(change.model, row),
-                "record": present(change.model, row, change.returns),
+                "record": present(change.model, [row], change.returns)[0],
             }
             for (change, _, _), row in written
             if change.target is None

@@ -10,13 +10,13 @@ from capgate.plan.queries import Reading
 from capgate.policy.access import Access
 from capgate.policy.arguments import check_record_id
 from capgate.policy.decision import Decision, authority
-from capgate.policy.identity import Caller, Identity
+from capgate.policy.identity import Caller, Identity, Revocations
 from capgate.policy.scopes import CAPABILITY_CODE, Operation
 from capgate.runtime.catalog import Catalog
 from capgate.runtime.clock import Clock
 from capgate.runtime.sealing import Sealer
 from capgate.runtime.trail import Trail
-from capgate.store.database import Database, Session
+from capgate.store.database import Database, Runner, Session
 from capgate.store.reading import run_reading
 from capgate.text import printable
 from capgate.values.record_ids import MAX_RECORD_ID_LENGTH, Key, format_record_id
@@ -30,9 +30,12 @@ Payload = Mapping[str, object]
 class Call:
     request_id: str
     identity: Identity
+    revoked: Revocations
     caller: Caller
     catalog: Catalog
     database: Database
+    glances: Runner
+    """For a few rows of capgate's own tables, by key."""
     sealer: Sealer
     clock: Clock
     now: datetime

@@ -1,10 +1,10 @@
 """A snapshot made ready to serve on one database. A request takes one catalog and never sees another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from capgate.errors import SetupError
-from capgate.runtime.callers import Callers
+from capgate.runtime.forecasts import Forecasts
 from capgate.snapshot.snapshot import Snapshot
 from capgate.store.binding import Tables, bind
 from capgate.store.database import Database
@@ -16,7 +16,7 @@ from capgate.text import ticked
 class Catalog:
     snapshot: Snapshot
     tables: Tables
-    callers: Callers
+    forecasts: Forecasts = field(default_factory=Forecasts)
 
     @cached_property
     def lock_scheme(self) -> LockScheme:
@@ -29,9 +29,9 @@ async def open_catalog(snapshot: Snapshot, database: Database, *, identity_only:
     With `identity_only` the business tables are not looked at, and no capability can run.
     """
     if identity_only:
-        return Catalog(snapshot, {}, Callers(snapshot))
+        return Catalog(snapshot, {})
     tables, drift = await bind(database, snapshot.content.objects, snapshot.written_objects())
     if drift:
         lines = [f"  {ticked(each.object)}: {each.message}{f'; {each.help}' if each.help else ''}" for each in drift]
         raise SetupError("\n".join(["the database does not fit the snapshot:", *lines]))
-    return Catalog(snapshot, tables, Callers(snapshot))
+    return Catalog(snapshot, tables)

@@ -33,8 +33,8 @@ class Gateway:
 
     async def authenticate(self, token: str) -> Identity:
         """The identity behind a token from `capgate token issue`."""
-        identity = await self._service.verify_token(token)
-        await self._service.caller(identity)
+        identity, revoked = await self._service.credentials.verify(token)
+        self._service.caller(identity, revoked)
         return identity
 
     async def load(self, snapshot: Snapshot) -> None:

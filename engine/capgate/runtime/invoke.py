@@ -4,7 +4,7 @@ Invariants:
 - Nothing is written without a ticket that was sealed for this caller and this request, and accepted in time.
 - No transaction, lock or connection is held between `propose` and `answer`.
 - The write, its receipt, the execution log and the audit outcome commit together, or not at all.
-- Before any refusal from steps 5 to 9 the receipt is looked for again: a twin of the call may have just committed.
+- Before any refusal after step 4 the receipt is looked for again: a twin of the call may have just committed.
 """
 
 from collections.abc import Awaitable
@@ -20,13 +20,15 @@ from capgate.plan.prompt import fingerprint, render_prompt
 from capgate.runtime.action import Action, authorise_action
 from capgate.runtime.apply import apply_plan
 from capgate.runtime.call import Call, Payload
+from capgate.runtime.callers import current_caller
 from capgate.runtime.isolation import Isolation, write_isolated
+from capgate.runtime.needs import plan_with_forecast
 from capgate.runtime.rate_limit import PromptQuota
 from capgate.runtime.replay import new_receipt, stored_result
 from capgate.runtime.tickets import Ticket, seal_ticket
-from capgate.store import receipts
+from capgate.store import receipts, revocations
 from capgate.store.audit import SUCCESS
-from capgate.store.database import CommitLost, CommitUncertain, ConstraintError, DatabaseError, Session
+from capgate.store.database import CommitLost, CommitUncertain, ConstraintError, DatabaseError, DuplicateError, Session
 from capgate.values.canonical import JsonObject
 
 T = TypeVar("T")
@@ -53,7 +55,9 @@ async def propose(call: Call, payload: Payload, *, can_confirm: bool, quota: Pro
 
 async def _prompt(action: Action, context: Context, payload: Payload, can_confirm: bool, quota: PromptQuota) -> Prompt:
     call = action.call
-    plan = await call.database.read(lambda session: call.run(session, action.plan(context, call.now)))  # 5. The plan.
+    plan = await call.database.read(  # 5. The plan.
+        lambda session: plan_with_forecast(call, action.call_key, action.plan(context, call.now), session)
+    )
     if not can_confirm:
         message = "A person must confirm this action, and this client cannot show a form (MCP elicitation)."
         raise CallError(ErrorCode.CONFIRMATION_REQUIRED, message, rule="confirmation")
@@ -70,14 +74,12 @@ async def _prompt(action: Action, context: Context, payload: Payload, can_confir
 async def answer(call: Call, payload: Payload, *, ticket: Ticket | None, accepted: bool | None) -> JsonObject:
     """`accepted` is None if no answer came."""
     action = authorise_action(call, payload)  # 7. Steps 1 to 4 again, on the current snapshot and revocations.
-    if result := await _replay(action):
-        return result
-    context = action.check_input()
-    return await _unless_done_meanwhile(action, _execute(action, context, ticket, accepted))
+    # Step 3 can wait: where there is a receipt, either a check or the claim of the key refuses, and then it is found.
+    return await _unless_done_meanwhile(action, _execute(action, ticket, accepted))
 
 
-async def _execute(action: Action, context: Context, ticket: Ticket | None, accepted: bool | None) -> JsonObject:
-    call = action.call
+async def _execute(action: Action, ticket: Ticket | None, accepted: bool | None) -> JsonObject:
+    call, context = action.call, action.check_input()
     if ticket is None or accepted is None or call.now >= ticket.deadline:
         raise _expired()
     if not accepted:
@@ -86,7 +88,7 @@ async def _execute(action: Action, context: Context, ticket: Ticket | None, acce
     if not await call.trail.begin_execution(action.call_key, call.now):  # 8. Use up the prompt; the pending row.
         raise _expired()
     try:
-        return await write_isolated(call, partial(_write, action, context, ticket))  # 9. One transaction.
+        return await write_isolated(call, action.call_key, partial(_write, action, context, ticket))  # 9. The write.
     except ConstraintError as kind:
         message = f"The database refused the change because of {kind}. Nothing was written."
         raise CallError(ErrorCode.CONSTRAINT_VIOLATION, message, rule="database") from None
@@ -101,11 +103,16 @@ async def _execute(action: Action, context: Context, ticket: Ticket | None, acce
 async def _write(action: Action, context: Context, ticket: Ticket, isolation: Isolation) -> JsonObject:
     call, session = action.call, isolation.session
     now = call.clock()
-    if not await receipts.claim(session, action.call_key, new_receipt(action, context), now):
+    claim = receipts.claim(action.call_key, new_receipt(action, context), now)
+    try:
+        claimed, nothing_revoked = await isolation.begin_with(claim, revocations.unchanged(call.revoked))
+    except DuplicateError:
+        claimed = False
+    if not claimed:
         raise _outcome_unknown()  # A twin has committed; its receipt is the answer.
 
-    caller = await call.catalog.callers.current(call.identity, now, session)
-    call.caller, call.now = caller, now
+    revoked = call.revoked if nothing_revoked else await revocations.current(session, call.revoked)
+    call.caller, call.now = current_caller(call.catalog.snapshot, call.identity, revoked, now), now
     context = call.context(call.authorise("invoke", action.access.capability.code), context.key, context.arguments)
 
     async def accepted_plan() -> Plan:
@@ -116,8 +123,8 @@ async def _write(action: Action, context: Context, ticket: Ticket, isolation: Is
         return plan
 
     result, written = await apply_plan(call, isolation, context, await isolation.settled(accepted_plan))
-    await receipts.complete(session, action.call_key, result)
-    await call.trail.finish_in(session, action.call_key, result["recordId"], written)
+    receipt = receipts.completion(action.call_key, result)
+    await call.trail.finish_in(session, action.call_key, result["recordId"], written, receipt)
     return {"requestId": call.request_id, "status": "SUCCESS", **result, "idempotentHit": False}
 
 
@@ -129,7 +136,7 @@ async def _is_unclaimed(action: Action, context: Context) -> bool:
     """A look for the receipt could miss a commit that is about to land. A claim waits for it."""
 
     async def try_claim(session: Session) -> None:
-        if await receipts.claim(session, action.call_key, new_receipt(action, context), action.call.now):
+        if await session.execute(*receipts.claim(action.call_key, new_receipt(action, context), action.call.now)):
             raise _Unclaimed
         raise _outcome_unknown()
 
@@ -142,7 +149,7 @@ async def _is_unclaimed(action: Action, context: Context) -> bool:
 
 async def _replay(action: Action) -> JsonObject | None:
     call = action.call
-    receipt = await call.database.glance(lambda session: receipts.find(session, action.call_key))
+    receipt = await receipts.find(call.glances, action.call_key)
     if receipt is None:
         return None
     result = await call.database.read(partial(stored_result, action, receipt))
@@ -162,7 +169,10 @@ async def _unless_done_meanwhile(action: Action, attempt: Awaitable[T]) -> T | J
             result = await _replay(action)
         except CallError:
             raise
-        except Exception:  # Whatever kept us from looking must not replace OUTCOME_UNKNOWN.
+        except Exception:
+            # Without the look a refusal may be wrong. But what kept us from it must not replace OUTCOME_UNKNOWN.
+            if isinstance(refusal, CallError) and not refusal.code.is_fault:
+                raise
             raise refusal from None
         if result is None:
             raise

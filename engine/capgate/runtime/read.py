@@ -24,8 +24,9 @@ async def read(call: Call, payload: Payload) -> JsonObject:
 
     context, after = call.context(access, key, arguments), paging.position(payload)
     rows, resume_after = await call.database.read(lambda session: call.run(session, read_page(context, limit, after)))
+    records = present(model, rows, access.grant.returns)
     items = [
-        {"recordId": record_id_of(model, row), "record": present(model, row, access.grant.returns)} for row in rows
+        {"recordId": record_id_of(model, row), "record": record} for row, record in zip(rows, records, strict=True)
     ]
     await call.trail.close(SUCCESS, "allowed")
     return paging.page(items, resume_after)

@@ -10,11 +10,11 @@ from typing import Any, NoReturn, TypeVar
 
 from capgate.errors import CallError, ErrorCode
 from capgate.policy.decision import missing_scope
-from capgate.policy.identity import Caller, Identity, unauthenticated
+from capgate.policy.identity import Caller, Identity, Revocations
 from capgate.policy.scopes import Operation
 from capgate.runtime import discovery, invoke, read
 from capgate.runtime.call import Call, Executor, Payload, note_target
-from capgate.runtime.callers import authorization_unavailable
+from capgate.runtime.callers import Credentials, current_caller
 from capgate.runtime.catalog import Catalog, open_catalog
 from capgate.runtime.clock import Clock, system_clock
 from capgate.runtime.invoke import Prompt
@@ -24,10 +24,10 @@ from capgate.runtime.sealing import Sealer
 from capgate.runtime.tickets import open_ticket
 from capgate.runtime.trail import Trail
 from capgate.snapshot.snapshot import Snapshot
-from capgate.store import audit, tokens
+from capgate.store import audit
 from capgate.store.audit import Entry, OpenRow
 from capgate.store.database import ConstraintError, Database, DatabaseError, DatabaseTimeout
-from capgate.store.shared_commits import SharedCommits
+from capgate.store.sharing import SharedCommits, SharedReads
 from capgate.store.state import open_migrated, stored_secret
 from capgate.values.canonical import JsonObject
 from capgate.values.times import format_instant
@@ -36,7 +36,10 @@ T = TypeVar("T")
 
 
 class Service:
-    """Its methods take a tool's input as it arrived, and raise nothing but CallError."""
+    """Its methods take a tool's input as it arrived, and raise nothing but CallError.
+
+    They read the revocations, unless they are given ones that were read after the whole request had arrived.
+    """
 
     def __init__(self, database: Database, catalog: Catalog, sealer: Sealer, clock: Clock) -> None:
         self.database = database
@@ -44,6 +47,8 @@ class Service:
         self.clock = clock
         self._sealer = sealer
         self._commits = SharedCommits(database)
+        self._glances = SharedReads(database)
+        self.credentials = Credentials(self._glances)
         self._call_rates = RateLimiter()
         # Apart, and with room for every open prompt, so that only a client that repeats its answers is ever limited.
         self._answer_rates = RateLimiter(burst=MAX_OPEN_PROMPTS)
@@ -54,52 +59,52 @@ class Service:
         """Serve `snapshot` from the next request on. If it does not fit the database, the old one stays."""
         self.catalog = await open_catalog(snapshot, self.database)
 
-    async def verify_token(self, token: str) -> Identity:
-        """Whose built-in token this is. `caller` says whether it still counts."""
-        try:
-            identity = await self.database.glance(lambda session: tokens.verify(session, token))
-        except DatabaseError:
-            raise authorization_unavailable() from None
-        if identity is None:
-            raise unauthenticated("token-unknown")
-        return identity
+    def caller(self, identity: Identity, revoked: Revocations) -> Caller:
+        return current_caller(self.catalog.snapshot, identity, revoked, self.clock())
 
-    async def caller(self, identity: Identity, catalog: Catalog | None = None) -> Caller:
-        try:
-            return await self.database.glance(
-                partial((catalog or self.catalog).callers.current, identity, self.clock())
-            )
-        except DatabaseError:
-            raise authorization_unavailable() from None
+    async def search(
+        self, identity: Identity, payload: Payload, request_id: str, revoked: Revocations | None = None
+    ) -> JsonObject:
+        return await self._run("discover", discovery.search, identity, payload, request_id, revoked)
 
-    async def search(self, identity: Identity, payload: Payload, request_id: str) -> JsonObject:
-        return await self._run("discover", discovery.search, identity, payload, request_id)
+    async def describe(
+        self, identity: Identity, payload: Payload, request_id: str, revoked: Revocations | None = None
+    ) -> JsonObject:
+        return await self._run("discover", discovery.describe, identity, payload, request_id, revoked)
 
-    async def describe(self, identity: Identity, payload: Payload, request_id: str) -> JsonObject:
-        return await self._run("discover", discovery.describe, identity, payload, request_id)
-
-    async def read(self, identity: Identity, payload: Payload, request_id: str) -> JsonObject:
-        return await self._run("read", read.read, identity, payload, request_id)
+    async def read(
+        self, identity: Identity, payload: Payload, request_id: str, revoked: Revocations | None = None
+    ) -> JsonObject:
+        return await self._run("read", read.read, identity, payload, request_id, revoked)
 
     async def propose(
-        self, identity: Identity, payload: Payload, request_id: str, *, can_confirm: bool
+        self,
+        identity: Identity,
+        payload: Payload,
+        request_id: str,
+        revoked: Revocations | None = None,
+        *,
+        can_confirm: bool,
     ) -> JsonObject | Prompt:
         """The first half of an invoke: a prompt to show, or the stored result of an earlier try."""
-        return await self._run(
-            "invoke",
-            partial(invoke.propose, can_confirm=can_confirm, quota=self._prompts),
-            identity,
-            payload,
-            request_id,
-        )
+        executor = partial(invoke.propose, can_confirm=can_confirm, quota=self._prompts)
+        return await self._run("invoke", executor, identity, payload, request_id, revoked)
 
     async def answer(
-        self, identity: Identity, payload: Payload, request_id: str, *, state: str, accepted: bool | None
+        self,
+        identity: Identity,
+        payload: Payload,
+        request_id: str,
+        revoked: Revocations | None = None,
+        *,
+        state: str,
+        accepted: bool | None,
     ) -> JsonObject:
         """The second half. Once begun it runs to its end, even if the caller is cancelled."""
         ticket = open_ticket(self._sealer, identity, payload, state)
         executor = partial(invoke.answer, ticket=ticket, accepted=accepted)
-        task = asyncio.create_task(self._run("invoke", executor, identity, payload, request_id, ticket and ticket.row))
+        running = self._run("invoke", executor, identity, payload, request_id, revoked, ticket and ticket.row)
+        task = asyncio.create_task(running)
         self._answers.add(task)
         task.add_done_callback(self._forget_answer)
         return await asyncio.shield(task)
@@ -131,11 +136,12 @@ class Service:
 
     async def sweep(self) -> int:
         """Close the audit rows that nothing will finish. Returns how many."""
-        return await self._commits.write(lambda session: audit.sweep(session, self.clock()))
+        return await audit.sweep(self._commits, self.clock())
 
     async def drain(self) -> None:
         await asyncio.gather(*self._answers, return_exceptions=True)
         await self._commits.drain()
+        await self._glances.drain()
 
     async def _run(
         self,
@@ -144,6 +150,7 @@ class Service:
         identity: Identity,
         payload: Payload,
         request_id: str,
+        revoked: Revocations | None = None,
         prompt: OpenRow | None = None,
     ) -> T:
         catalog, now = self.catalog, self.clock()
@@ -159,13 +166,15 @@ class Service:
         trail = Trail(self._commits, entry, prompt)
         try:
             note_target(trail, catalog, payload)
-            caller = await self.caller(identity, catalog)
+            revoked = revoked or await self.credentials.revocations()
+            caller = current_caller(catalog.snapshot, identity, revoked, now)
             entry.user_name, entry.service_user = caller.user, caller.service_user
             entry.tenant, entry.org = caller.tenant, caller.org
             if not caller.in_process:
                 rates = self._call_rates if prompt is None else self._answer_rates
                 rates.take(caller, catalog.snapshot.content.clients[caller.client].calls_per_minute, now)
-            call = Call(request_id, identity, caller, catalog, self.database, self._sealer, self.clock, now, trail)
+            means = (self.database, self._glances, self._sealer, self.clock)
+            call = Call(request_id, identity, revoked, caller, catalog, *means, now, trail)
             return await executor(call, payload)
         except Exception as cause:
             error = await _account_for(cause, trail)

@@ -13,7 +13,7 @@ from sqlalchemy import case, func, null, select, update
 
 from capgate.errors import ErrorCode
 from capgate.store import own_tables as own
-from capgate.store.database import DatabaseError, Session, Statement
+from capgate.store.database import DatabaseError, Runner, Statement, Step
 from capgate.values.canonical import canonical_json
 from capgate.values.times import format_instant
 
@@ -77,8 +77,8 @@ class WrittenRow(NamedTuple):
 _columns = own.audit.c
 _MOVED = ("request_id", "snapshot", "outcome", "rule", "idempotent_hit", "open_call", "open_until")
 _KEPT_UNLESS_KNOWN = ("capability_version", "record_id")
-_INSERT = Statement(own.insert_into(own.audit, leave_out="id"))
-_INSERT_RETURNING = Statement(own.insert_into(own.audit, leave_out="id").returning(_columns.id))
+_insert = own.insert_into(own.audit, leave_out="id")
+_INSERT = Statement(_insert, postgresql=_insert.returning(_columns.id))
 _MOVE = Statement(
     update(own.audit)
     .values({name: own.value(name) for name in _MOVED})
@@ -100,7 +100,9 @@ _OPEN_PROMPTS = Statement(
 )
 _close = update(own.audit).values(open_call=null(), open_until=null())
 _ABANDON_TWINS = Statement(
-    _close.values(outcome=ABANDONED).where(_columns.open_call == own.value("call"), _columns.outcome == PENDING)
+    _close.values(outcome=ABANDONED).where(
+        _columns.open_call == own.value("call"), _columns.outcome == PENDING, _columns.id != own.value("winner")
+    )
 )
 _SWEEP = Statement(
     _close.values(
@@ -111,47 +113,56 @@ _LOG = Statement(own.insert_into(own.execution_log, leave_out="id"))
 _HISTORY = Statement(own.insert_into(own.history, leave_out="id"))
 
 
-async def append(session: Session, entry: Entry) -> OpenRow:
-    for (row_id,) in await session.fetch(_INSERT_RETURNING if session.has_returning else _INSERT, vars(entry)):
+async def append(runner: Runner, entry: Entry) -> OpenRow:
+    for (row_id,) in await runner.fetch(_INSERT, vars(entry)):
         return OpenRow(row_id, entry.request_id, entry.outcome)
     raise DatabaseError("the audit row was not stored")
 
 
-async def move(session: Session, row: OpenRow, entry: Entry) -> OpenRow | None:
+def moving(row: OpenRow, entry: Entry) -> Step:
+    """Matches no row if it has already been moved."""
+    old = {
+        "old_id": row.id,
+        "old_request_id": row.request_id,
+        "old_outcome": row.outcome,
+        "old_client": entry.client,
+        "old_actor_type": entry.actor_type,
+    }
+    return _MOVE, vars(entry) | old
+
+
+async def move(runner: Runner, row: OpenRow, entry: Entry) -> OpenRow | None:
     """None if the row has already been moved."""
-    parameters = vars(entry) | {"old_id": row.id, "old_request_id": row.request_id, "old_outcome": row.outcome}
-    parameters |= {"old_client": entry.client, "old_actor_type": entry.actor_type}
-    return OpenRow(row.id, entry.request_id, entry.outcome) if await session.execute(_MOVE, parameters) else None
+    return OpenRow(row.id, entry.request_id, entry.outcome) if await runner.execute(*moving(row, entry)) else None
 
 
-async def is_pending(session: Session, row_id: int, call_key: str) -> bool:
-    return bool(await session.fetch(_IS_PENDING, {"id": row_id, "call": call_key}))
+async def is_pending(runner: Runner, row_id: int, call_key: str) -> bool:
+    return bool(await runner.fetch(_IS_PENDING, {"id": row_id, "call": call_key}))
 
 
-async def count_open_prompts(client: str, tenant: str, user: str, now: datetime, session: Session) -> int:
+async def count_open_prompts(client: str, tenant: str, user: str, now: datetime, runner: Runner) -> int:
     parameters = {"client": client, "tenant": tenant, "user_name": user, "now": format_instant(now)}
-    [(count,)] = await session.fetch(_OPEN_PROMPTS, parameters)
+    [(count,)] = await runner.fetch(_OPEN_PROMPTS, parameters)
     return int(count)
 
 
-async def abandon_twins(session: Session, call_key: str) -> None:
-    """Settle the other pending tries of a call that has just taken effect: none of them can commit now."""
-    await session.execute(_ABANDON_TWINS, {"call": call_key})
+def abandoning_twins(winner: OpenRow, call_key: str) -> Step:
+    """Settles the other pending tries of a call that has just taken effect: none of them can commit now."""
+    return _ABANDON_TWINS, {"call": call_key, "winner": winner.id}
 
 
-async def sweep(session: Session, now: datetime) -> int:
+async def sweep(runner: Runner, now: datetime) -> int:
     """Close the rows of prompts that nobody answered, and of writes whose server went away."""
-    return await session.execute(_SWEEP, {"now": format_instant(now)})
+    return await runner.execute(_SWEEP, {"now": format_instant(now)})
 
 
-async def log_writes(session: Session, request_id: str, rows: Sequence[WrittenRow]) -> None:
-    entries, changes = [], []
+def log_of(request_id: str, rows: Sequence[WrittenRow]) -> list[Step]:
+    entries: list[Step] = []
+    changes: list[Step] = []
     for row in rows:
         place = {"request_id": request_id, "object": row.object, "record_id": row.record_id}
-        entries.append(place | {"operation": row.operation, "fields": canonical_json(sorted(row.fields))})
-        changes += [
-            place | {"field": field, "old_value": canonical_json(old), "new_value": canonical_json(new)}
-            for field, (old, new) in row.history.items()
-        ]
-    await session.execute_many(_LOG, entries)
-    await session.execute_many(_HISTORY, changes)
+        entries.append((_LOG, place | {"operation": row.operation, "fields": canonical_json(sorted(row.fields))}))
+        for field, (old, new) in row.history.items():
+            values = {"field": field, "old_value": canonical_json(old), "new_value": canonical_json(new)}
+            changes.append((_HISTORY, place | values))
+    return entries + changes

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 Item = TypeVar("Item")
 
 LARGEST_BATCH = 64  # On SQLite a batch runs on the event loop.
+_QUIET_TURNS = 2
 
 
 class Outcome(NamedTuple):
@@ -38,9 +39,18 @@ class Batcher(Generic[Item]):
         if self._running is not None:
             await asyncio.shield(self._running)
 
+    async def _gather(self) -> None:
+        """Let the calls that are under way catch up. It waits for no clock, so a lone call loses only microseconds."""
+        gathered = 0
+        while gathered < len(self._waiting) < LARGEST_BATCH:
+            gathered = len(self._waiting)
+            for _ in range(_QUIET_TURNS):
+                await asyncio.sleep(0)
+
     async def _run_batches(self) -> None:
         try:
             while self._waiting:
+                await self._gather()
                 batch, self._waiting = self._waiting[:LARGEST_BATCH], self._waiting[LARGEST_BATCH:]
                 outcomes = await _outcomes(self._run, [item for item, _ in batch])
                 for (_, done), (result, error) in zip(batch, outcomes, strict=True):

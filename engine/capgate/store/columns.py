@@ -49,6 +49,7 @@ class PlainColumn:
 
     sort_keys: Sequence[Callable[[Sql], Sql]] = (itself,)
     joins_as: str | None = None
+    typed_as_stored: type | None = None
 
     def __init__(self, kind: FieldType) -> None:
         self.kind = kind

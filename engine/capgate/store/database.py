@@ -1,7 +1,6 @@
 """What the engine needs from a database. All work is written once, against `Session`."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar, cast
 
 from sqlalchemy import URL, ClauseElement, ColumnElement, Dialect
@@ -13,6 +12,7 @@ from capgate.values.fields import FieldType
 
 T = TypeVar("T")
 Parameters = Mapping[str, Any]
+Rows = Sequence[Sequence[Any]]
 Locks = Mapping[int, bool]
 """Keys, each with whether it is wanted exclusively."""
 
@@ -45,39 +45,50 @@ class CommitLost(CommitUncertain):
     """The server's answer was lost, but the server knows, and a later transaction can find out."""
 
 
-@dataclass(eq=False)
 class Statement:
-    """A statement that is compiled once for each dialect."""
+    """A statement that is compiled once for each dialect. A dialect that needs a clause of its own is given by name."""
 
-    clause: ClauseElement
-
-    def __post_init__(self) -> None:
+    def __init__(self, clause: ClauseElement, **for_dialect: ClauseElement) -> None:
+        self.clause = clause
+        self._for_dialect = for_dialect
         self._compiled: dict[Dialect, tuple[str, Sequence[str], list[Any]]] = {}
 
     def bound(self, dialect: Dialect, parameters: Parameters) -> tuple[str, list[Any]]:
         """The SQL, and its values in order: the parameters, and the constants that the clause holds."""
         found = self._compiled.get(dialect)
         if found is None:
-            result = cast(SQLCompiler, self.clause.compile(dialect=dialect))
+            result = cast(SQLCompiler, self._for_dialect.get(dialect.name, self.clause).compile(dialect=dialect))
             names, constants = result.positiontup or (), result.params
             found = self._compiled[dialect] = str(result), names, [constants[name] for name in names]
         return found[0], list(map(parameters.get, found[1], found[2]))
 
 
-class Session(Protocol):
-    """One transaction."""
+Step = tuple[Statement, Parameters]
+
+
+class Runner(Protocol):
+    """Runs one statement at a time."""
+
+    def fetch(self, statement: Statement, parameters: Parameters) -> Awaitable[Rows]:
+        """Except on PostgreSQL, an INSERT without RETURNING gives the number that was counted out for its row."""
+
+    def execute(self, statement: Statement, parameters: Parameters) -> Awaitable[int]:
+        """Returns the number of rows that the statement matched."""
+
+
+class Session(Runner, Protocol):
+    """One transaction. Where a driver can, it sends the statements of `fetch_each` or `execute_all` at once."""
 
     writes_alone: bool
     """Whether the database itself runs one write at a time, so that no lock is needed."""
     has_returning: bool
 
-    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
-        """Without RETURNING, an INSERT gives for each new row the number that the database counted out for it."""
+    async def fetch_each(self, statement: Statement, parameters: Sequence[Parameters]) -> list[Rows]:
+        return [await self.fetch(statement, each) for each in parameters]
 
-    async def execute(self, statement: Statement, parameters: Parameters) -> int:
-        """Returns the number of rows that the statement matched."""
-
-    async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None: ...
+    async def execute_all(self, steps: Sequence[Step]) -> list[int]:
+        """Steps of different statements may not see each other's changes, and must not change the same row."""
+        return [await self.execute(*step) for step in steps]
 
     async def lock(self, locks: Locks) -> None:
         """Wait for the locks, in an order that is the same for everyone, and keep them until the transaction ends."""
@@ -109,6 +120,10 @@ class Column(Protocol):
     @property
     def joins_as(self) -> str | None:
         """Columns with the same answer hold equal values exactly when SQL finds them equal, or more often."""
+
+    @property
+    def typed_as_stored(self) -> type | None:
+        """A stored value of exactly this class decodes to itself."""
 
     def selected(self, column: Sql) -> Sql:
         """The column or one of its sort keys, in the stored form: JSON values and bytes only."""

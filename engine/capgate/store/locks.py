@@ -7,7 +7,8 @@ name its values, or has too many, takes exclusively instead.
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import select, update
@@ -17,13 +18,13 @@ from capgate.plan.queries import Query
 from capgate.snapshot.model import ObjectModel
 from capgate.snapshot.snapshot import Snapshot
 from capgate.store import own_tables as own
-from capgate.store.database import Session, Statement
+from capgate.store.database import Statement, Step
 from capgate.values.canonical import sha256_hex
 from capgate.values.wire import canonical
 
 MOST_LOCKS_A_TABLE = 48
 
-_SCHEME = Statement(select(own.state.c.lock_scheme))
+_IN_FORCE = Statement(select(own.state.c.id).where(own.state.c.lock_scheme == own.value("digest")))
 _ADOPT = Statement(update(own.state).values(lock_scheme=own.value("digest")))
 
 _Anchor = tuple[str, str, str]
@@ -39,13 +40,16 @@ class LockScheme:
     """These anchor the reading of a record, which refuses a missing row, so a new row need not lock them."""
     by_tenant: frozenset[str]
     digest: str
+    _anchors: dict[tuple[str, bool], Mapping[_Anchor, str | None]] = field(default_factory=dict)
 
-    def anchors(self, model: ObjectModel, *, new_row: bool = False) -> dict[_Anchor, str | None]:
+    def anchors(self, model: ObjectModel, *, new_row: bool = False) -> Mapping[_Anchor, str | None]:
         """Each with the Object's field for it, if it has one."""
-        table = _table(model)
-        fields = {_anchor(model, name): name for name in model.fields}
-        anchors = self.looked_up.get(table, frozenset()) | (frozenset() if new_row else self.keys[table])
-        return {anchor: fields.get(anchor) for anchor in anchors}
+        if (model.name, new_row) not in self._anchors:
+            table = _table(model)
+            fields = {_anchor(model, name): name for name in model.fields}
+            anchors = self.looked_up.get(table, frozenset()) | (frozenset() if new_row else self.keys[table])
+            self._anchors[model.name, new_row] = {anchor: fields.get(anchor) for anchor in anchors}
+        return self._anchors[model.name, new_row]
 
 
 def lock_scheme(snapshot: Snapshot) -> LockScheme:
@@ -84,16 +88,16 @@ def _table(model: ObjectModel) -> str:
 
 
 def _anchor(model: ObjectModel, name: str) -> _Anchor:
-    field = model.fields[name]
-    return field.column, field.kind.type, field.kind.zone or ""
+    each = model.fields[name]
+    return each.column, each.kind.type, each.kind.zone or ""
 
 
 def _best_field(model: ObjectModel, names: Collection[str]) -> str:
     """Any would be sound. The one with the most distinct values makes the fewest calls wait."""
 
     def rank(name: str) -> tuple[bool, int, str]:
-        field = model.fields[name]
-        has_few = field.column in model.managed_columns or field.kind.type == "boolean" or bool(field.kind.enum)
+        each = model.fields[name]
+        has_few = each.column in model.managed_columns or each.kind.type == "boolean" or bool(each.kind.enum)
         return has_few, (*model.key, name).index(name), name
 
     return min(names, key=rank)
@@ -101,6 +105,11 @@ def _best_field(model: ObjectModel, names: Collection[str]) -> str:
 
 def _best_anchor(model: ObjectModel, names: Collection[str]) -> _Anchor:
     return _anchor(model, _best_field(model, names))
+
+
+@lru_cache(maxsize=1024, typed=True)  # A write asks for each of its keys several times.
+def _lock_key(*place: Any) -> int:
+    return int(sha256_hex(place)[:15], 16)
 
 
 class Claims:
@@ -113,7 +122,7 @@ class Claims:
         self._whole: set[str] = set()
 
     def _key(self, table: str, *place: Any) -> int:
-        return int(sha256_hex([table, table in self._scheme.by_tenant and self._tenant, *place])[:15], 16)
+        return _lock_key(table, table in self._scheme.by_tenant and self._tenant, *place)
 
     def _claim(self, table: str, anchor: _Anchor, value: Any, *, exclusive: bool) -> None:
         values, key = self._values.setdefault(table, {}), self._key(table, anchor, canonical(value))
@@ -159,11 +168,11 @@ class Claims:
         return {key: exclusive for key, exclusive in needed.items() if key not in held or exclusive > held[key]}
 
 
-async def scheme_in_force(session: Session) -> str | None:
-    [(digest,)] = await session.fetch(_SCHEME, {})
-    return None if digest is None else str(digest)
+def in_force(scheme: LockScheme) -> Step:
+    """Matches a row if the other open writes follow this scheme too."""
+    return _IN_FORCE, {"digest": scheme.digest}
 
 
-async def adopt(session: Session, scheme: LockScheme) -> None:
+def adoption(scheme: LockScheme) -> Step:
     """Only while holding the gate exclusively, so that no write under another scheme is open."""
-    await session.execute(_ADOPT, {"digest": scheme.digest})
+    return _ADOPT, {"digest": scheme.digest}

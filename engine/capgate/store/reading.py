@@ -1,6 +1,6 @@
 """Reading business rows: running a plan's queries, in a keyset order, within the caller's tenant."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +9,7 @@ from sqlalchemy import Integer, and_, bindparam, false, or_, select, true
 from capgate.plan.queries import Batch, Position, Query, Reading, Row
 from capgate.store import where
 from capgate.store.binding import BoundTable, Tables
-from capgate.store.database import Column, Session, Sql, Statement
+from capgate.store.database import Column, Rows, Session, Sql, Statement
 from capgate.values.wire import BadValue
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class _Select:
     """A compiled query. Its columns are the fields, key first; then the tenant and organisation; then the position."""
 
     statement: Statement
-    decoders: Sequence[tuple[str, Callable[[Any], Any]]]
+    columns: Sequence[tuple[str, Column]]
     position_starts: int
 
 
@@ -53,35 +53,39 @@ async def _fetch(session: Session, tables: Tables, tenant: str, query: Query) ->
     prepared = table.statement(signature, lambda: _prepare(table, *signature))
 
     stored = await session.fetch(prepared.statement, where.parameters(lowering.values) | {"capgate_rows": query.limit})
-    rows, positions = [], []
-    for values in stored:
-        if (row := _decode(table, prepared, values, tenant)) is not None:
-            rows.append(row)
-            positions.append(values[prepared.position_starts :])
-    resume_after: Position | None = stored[-1][prepared.position_starts :] if len(stored) == query.limit else None
-    return Batch(rows, positions, resume_after)
-
-
-def _decode(table: BoundTable, prepared: _Select, values: Sequence[Any], tenant: str) -> Row | None:
-    model = table.model
+    start = prepared.position_starts
+    resume_after: Position | None = stored[-1][start:] if len(stored) == query.limit else None
     # Checked again here, because a collation may have matched `ACME` for `acme`.
-    if model.tenant_column and _owner(table, model.tenant_column, values[len(prepared.decoders)]) != tenant:
-        return None
-    row = Row()
-    for (name, decode), stored in zip(prepared.decoders, values, strict=False):
-        try:
-            row[name] = None if stored is None else decode(stored)
-        except BadValue:
-            continue
-    row.key = tuple(map(row.get, model.key))
-    row.stored_key = tuple(values[: len(model.key)])
-    row.org = _owner(table, model.org_column, values[prepared.position_starts - 1]) if model.org_column else None
-    return row
+    if name := table.model.tenant_column:
+        owner, place = table.managed[name], len(prepared.columns)
+        stored = [values for values in stored if _owner(owner, values[place]) == tenant]
+    return Batch(_decode(table, prepared, stored), [values[start:] for values in stored], resume_after)
 
 
-def _owner(table: BoundTable, column: str, stored: Any) -> str | None:
+def _decode(table: BoundTable, prepared: _Select, stored: Rows) -> list[Row]:
+    model = table.model
+    names = [name for name, _ in prepared.columns]
+    rows = [Row(zip(names, values, strict=False)) for values in stored]
+    for name, column in prepared.columns:
+        typed, decode = column.typed_as_stored, column.decode
+        for row in rows:
+            if type(value := row[name]) is not typed and value is not None:
+                try:
+                    row[name] = decode(value)
+                except BadValue:
+                    del row[name]
+    org = table.managed[model.org_column] if model.org_column else None
+    width = len(model.key)
+    for row, values in zip(rows, stored, strict=True):
+        row.key = (row.get(names[0]),) if width == 1 else tuple(map(row.get, model.key))
+        row.stored_key = tuple(values[:width])
+        row.org = None if org is None else _owner(org, values[prepared.position_starts - 1])
+    return rows
+
+
+def _owner(column: Column, stored: Any) -> str | None:
     try:
-        return None if stored is None else str(table.managed[column].decode(stored))
+        return None if stored is None else str(column.decode(stored))
     except BadValue:
         return None
 
@@ -115,8 +119,7 @@ def _prepare(
         .order_by(*(_ordering(table, term) for term in terms))
         .limit(bindparam("capgate_rows", None, type_=Integer))
     )
-    decoders = [(name, table.columns[name].decode) for name in names]
-    return _Select(Statement(query), decoders, len(names) + len(owners))
+    return _Select(Statement(query), [(name, table.columns[name]) for name in names], len(names) + len(owners))
 
 
 def _sort_terms(table: BoundTable, order_by: tuple[str, ...]) -> Iterator[_SortTerm]:

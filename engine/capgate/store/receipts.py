@@ -4,10 +4,11 @@ import json
 from datetime import datetime
 from typing import NamedTuple
 
+from pydantic_core import to_json
 from sqlalchemy import select, update
 
 from capgate.store import own_tables as own
-from capgate.store.database import DuplicateError, Session, Statement
+from capgate.store.database import Runner, Statement, Step
 from capgate.values.canonical import JsonObject, canonical_json
 from capgate.values.times import format_instant
 
@@ -32,15 +33,15 @@ class Receipt(NamedTuple):
     result: JsonObject | None = None
 
 
-async def find(session: Session, call_key: str) -> Receipt | None:
-    for request_id, fingerprint, version, argument_types, result in await session.fetch(_FIND, {"key": call_key}):
+async def find(runner: Runner, call_key: str) -> Receipt | None:
+    for request_id, fingerprint, version, argument_types, result in await runner.fetch(_FIND, {"key": call_key}):
         return Receipt(request_id, fingerprint, version, json.loads(argument_types), result and json.loads(result))
     return None
 
 
-async def claim(session: Session, call_key: str, receipt: Receipt, now: datetime) -> bool:
-    """False if the key is taken, after which the transaction must be rolled back."""
-    row = {
+def claim(call_key: str, receipt: Receipt, now: datetime) -> Step:
+    """If the key is taken it fails with DuplicateError, and the transaction must be rolled back."""
+    return _CLAIM, {
         "call_key": call_key,
         "fingerprint": receipt.fingerprint,
         "capability_version": receipt.version,
@@ -48,11 +49,7 @@ async def claim(session: Session, call_key: str, receipt: Receipt, now: datetime
         "request_id": receipt.request_id,
         "created_at": format_instant(now),
     }
-    try:
-        return await session.execute(_CLAIM, row) == 1
-    except DuplicateError:
-        return False
 
 
-async def complete(session: Session, call_key: str, result: JsonObject) -> None:
-    await session.execute(_COMPLETE, {"key": call_key, "new_result": json.dumps(result, ensure_ascii=False)})
+def completion(call_key: str, result: JsonObject) -> Step:
+    return _COMPLETE, {"key": call_key, "new_result": to_json(result).decode()}

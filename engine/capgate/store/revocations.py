@@ -6,12 +6,13 @@ from sqlalchemy import delete, select, update
 
 from capgate.policy.identity import Revocation, Revocations
 from capgate.store import own_tables as own
-from capgate.store.database import GATE, Session, Statement
+from capgate.store.database import GATE, Runner, Session, Statement, Step
 from capgate.values.times import format_instant
 
 _columns = own.revocations.c
 _same = [_columns[name] == own.value(name) for name in Revocation._fields]
 _COUNTER = Statement(select(own.state.c.revocation_counter))
+_UNCHANGED = Statement(select(own.state.c.id).where(own.state.c.revocation_counter == own.value("version")))
 _BUMP = Statement(update(own.state).values(revocation_counter=own.state.c.revocation_counter + 1))
 _ALL = Statement(select(own.revocations).order_by(_columns.revoked_at))
 _FIND = Statement(select(_columns.kind).where(*_same))
@@ -19,16 +20,22 @@ _INSERT = Statement(own.insert_into(own.revocations))
 _DELETE = Statement(delete(own.revocations).where(*_same))
 
 
-async def current(session: Session, known: Revocations) -> Revocations:
-    """`known` itself, if nothing has changed since it was read."""
+async def current(runner: Runner, known: Revocations, counter: int | None = None) -> Revocations:
+    """`known` itself, if nothing has changed since it was read. Give the `counter` if it was read just now."""
     # The counter is read first, so the entries are never older than the version that they are kept under.
-    [(version,)] = await session.fetch(_COUNTER, {})
-    return known if version == known.version else Revocations(await entries(session), version)
+    if counter is None:
+        [(counter,)] = await runner.fetch(_COUNTER, {})
+    return known if counter == known.version else Revocations(await entries(runner), counter)
 
 
-async def entries(session: Session) -> dict[Revocation, str]:
+def unchanged(known: Revocations) -> Step:
+    """Matches a row if nothing has changed since `known` was read."""
+    return _UNCHANGED, {"version": known.version}
+
+
+async def entries(runner: Runner) -> dict[Revocation, str]:
     """Each with the time when it was made."""
-    return {Revocation(kind, subject, name): at for kind, subject, name, at in await session.fetch(_ALL, {})}
+    return {Revocation(kind, subject, name): at for kind, subject, name, at in await runner.fetch(_ALL, {})}
 
 
 async def _bump(session: Session) -> None:

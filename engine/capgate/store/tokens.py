@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from capgate.policy.identity import Identity
 from capgate.store import own_tables as own
-from capgate.store.database import Session, Statement
+from capgate.store.database import Runner, Session, Statement
 from capgate.values.times import format_instant
 
 _TOKEN = re.compile(r"cg_([0-9a-f]{16})_[\w-]{43}", re.ASCII)
@@ -27,7 +27,8 @@ _ALL = select(
     _columns.scopes,
     _columns.expires_at,
 )
-_FIND = Statement(_ALL.where(_columns.id == own.value("id")))
+_COUNTER = select(own.state.c.revocation_counter).scalar_subquery()
+_FIND = Statement(_ALL.add_columns(_COUNTER).where(_columns.id == own.value("id")))
 _UNEXPIRED = Statement(_ALL.where(_columns.expires_at > own.value("now")).order_by(_columns.issued_at))
 _INSERT = Statement(own.insert_into(own.tokens))
 
@@ -59,12 +60,12 @@ async def issue(session: Session, identity: Identity, now: datetime, expires: da
     return token
 
 
-async def verify(session: Session, token: str) -> Identity | None:
-    """Whose token this is. Expiry and revocation are checked with the rest of the caller's authority."""
+async def verify(runner: Runner, token: str) -> tuple[Identity, int] | None:
+    """Whose token this is, and the revocation counter. Expiry and revocation are checked later."""
     if public := token_id(token):
-        for row in await session.fetch(_FIND, {"id": public}):
+        for row in await runner.fetch(_FIND, {"id": public}):
             if hmac.compare_digest(row[0], _hash(token)):
-                return _identity(tuple(row))
+                return _identity(tuple(row[:-1])), row[-1]
     return None
 
 

@@ -1,6 +1,7 @@
 """From a condition to SQL, in two steps: first to a shape and its values, so that each shape is compiled once."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from sqlalchemy import and_, bindparam, false, or_, select, true, tuple_
@@ -16,13 +17,14 @@ _NO_ROW: Shape = ("any",)
 _MOST_PARAMETERS = 30_000  # SQLite and asyncpg both stop at about 32,767.
 
 
+@cache
 def parameter_name(index: int) -> str:
     # Not a name that a column is likely to have: SQLAlchemy reserves those in INSERT and UPDATE.
     return f"capgate_{index}"
 
 
 def parameters(values: Sequence[Any]) -> dict[str, Any]:
-    return {parameter_name(index): value for index, value in enumerate(values)}
+    return dict(zip(map(parameter_name, range(len(values))), values, strict=True))
 
 
 def placeholders() -> Iterator[Sql]:

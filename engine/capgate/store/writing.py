@@ -12,7 +12,7 @@ from capgate.plan.context import Context
 from capgate.plan.queries import Row
 from capgate.store import where
 from capgate.store.binding import BoundTable
-from capgate.store.database import Column, ConstraintError, Session, Sql, Statement
+from capgate.store.database import Column, ConstraintError, Session, Sql, Statement, Step
 from capgate.text import ticked
 from capgate.values import times
 from capgate.values.record_ids import Key
@@ -84,10 +84,10 @@ def _assignments(table: BoundTable, names: Iterable[str], slots: Iterator[Sql]) 
     return {table.clause.c[name]: columns[name].assigned(next(slots)) for name in names}
 
 
-def _address(table: BoundTable, row: Row, tenant: str) -> list[Any]:
+def _address(table: BoundTable, stored_key: Key, tenant: str) -> list[Any]:
     """The values for `_is_row`."""
     column = table.model.tenant_column
-    return [*row.stored_key, *([table.managed[column].encode(tenant)] if column else [])]
+    return [*stored_key, *([table.managed[column].encode(tenant)] if column else [])]
 
 
 def _is_row(table: BoundTable, slots: Iterator[Sql]) -> list[Sql]:
@@ -98,8 +98,8 @@ def _is_row(table: BoundTable, slots: Iterator[Sql]) -> list[Sql]:
     return conditions
 
 
-async def lock_rows(session: Session, table: BoundTable, rows: Iterable[Row], tenant: str) -> None:
-    """As an UPDATE would lock them."""
+def row_lock(table: BoundTable, stored_key: Key, tenant: str) -> Step:
+    """Locks a row as an UPDATE would."""
 
     def make() -> Statement:
         query = (
@@ -107,8 +107,7 @@ async def lock_rows(session: Session, table: BoundTable, rows: Iterable[Row], te
         )
         return Statement(query.with_for_update(key_share=True))
 
-    addresses = [where.parameters(_address(table, row, tenant)) for row in sorted(rows, key=lambda row: row.key)]
-    await session.execute_many(table.statement("lock", make), addresses)
+    return table.statement("lock", make), where.parameters(_address(table, stored_key, tenant))
 
 
 async def update_row(session: Session, table: BoundTable, row: Row, values: Mapping[str, Any], stamps: Stamps) -> None:
@@ -119,7 +118,7 @@ async def update_row(session: Session, table: BoundTable, row: Row, values: Mapp
         clause = update(table.clause).values(_assignments(table, stored, slots)).where(*_is_row(table, slots))
         return Statement(clause.prefix_with(*table.info.write_prefix))
 
-    parameters = where.parameters([*stored.values(), *_address(table, row, stamps.tenant)])
+    parameters = where.parameters([*stored.values(), *_address(table, row.stored_key, stamps.tenant)])
     _require_one(table, await session.execute(table.statement(("update", *stored), make), parameters))
 
 

@@ -63,7 +63,7 @@ def format_timestamp(moment: datetime, separator: str = "T") -> str:
 
 def format_instant(moment: datetime) -> str:
     """UTC at a fixed width, so that text order is time order."""
-    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="microseconds") + "Z"
+    return moment.astimezone(UTC).isoformat("T", "microseconds").removesuffix("+00:00") + "Z"
 
 
 _DURATION = re.compile(r"(?:\d{1,6}[smhd])+", re.ASCII)

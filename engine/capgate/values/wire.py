@@ -219,42 +219,37 @@ CONVERTERS: dict[str, Callable[[FieldType, object, bool], Any]] = {
 }
 
 
+WRITERS: dict[str, Callable[[FieldType, Any], Any]] = {
+    "integer": lambda kind, value: value if abs(value) <= LARGEST_SAFE_INTEGER else str(value),
+    "bigint": lambda kind, value: str(value),
+    "decimal": lambda kind, value: format(value, "f"),
+    "date": lambda kind, value: value.date().isoformat(),
+    "timestamp": lambda kind, value: times.format_timestamp(value),
+    "array": lambda kind, value: [to_wire(kind.item_type, item) for item in value],
+    "object": lambda kind, value: {name: to_wire(kind.properties[name], item) for name, item in value.items()},
+    "json": lambda kind, value: value.value,
+}
+"""A value of any other type is JSON already."""
+
+
 def to_wire(kind: FieldType, value: Any) -> Any:
     """The JSON form of a typed value."""
-    if value is None:
-        return None
-    match kind.type:
-        case "integer":
-            return value if abs(value) <= LARGEST_SAFE_INTEGER else str(value)
-        case "bigint":
-            return str(value)
-        case "decimal":
-            return format(value, "f")
-        case "date":
-            return value.date().isoformat()
-        case "timestamp":
-            return times.format_timestamp(value)
-        case "array":
-            return [to_wire(kind.item_type, item) for item in value]
-        case "object":
-            return {name: to_wire(kind.properties[name], item) for name, item in value.items()}
-        case "json":
-            return value.value
-    return value
+    write = WRITERS.get(kind.type)
+    return value if write is None or value is None else write(kind, value)
 
 
 def canonical(value: Any) -> Any:
     """A JSON form that is the same for every spelling of a typed value, whatever its field's scale or zone."""
     if type(value) in (str, int):
         return value
+    if isinstance(value, dict):
+        return {name: canonical(item) for name, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(canonical, value))
     if isinstance(value, Decimal):
         return format(value.normalize(EXACT), "f")
     if isinstance(value, datetime):
         return times.format_instant(value)
     if isinstance(value, OpaqueJson):
         return value.canonical
-    if isinstance(value, list | tuple):
-        return [canonical(item) for item in value]
-    if isinstance(value, dict):
-        return {name: canonical(item) for name, item in value.items()}
     return value

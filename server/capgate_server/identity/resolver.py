@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from capgate.policy.claims import identity_of, jwt_id
-from capgate.policy.identity import Identity, unauthenticated
+from capgate.policy.identity import Identity, Revocations, unauthenticated
 from capgate.runtime.service import Service
 from capgate.snapshot.model import Issuer
 from capgate.snapshot.snapshot import Snapshot
@@ -56,19 +56,21 @@ class Resolver:
             self._trust = self._trust_in(snapshot, self._trust.providers)
         return self._trust
 
-    async def __call__(self, token: str) -> Identity:
+    async def __call__(self, token: str) -> tuple[Identity, Revocations]:
         """Raises UNAUTHENTICATED for a bad token, and AUTHORIZATION_UNAVAILABLE if it cannot tell."""
+        credentials = self._service.credentials
         if not self._settings.issuers:
-            return await self._service.verify_token(token)
+            return await credentials.verify(token)
         if token_id(token):
             if not self._settings.built_in_tokens:
                 raise unauthenticated("built-in-tokens-off")
-            return await self._service.verify_token(token)
+            return await credentials.verify(token)
         while True:
             trust = self._current()
             identity = await self._from_jwt(token, trust)
-            if trust is self._current():  # Or else a reload came while keys were fetched.
-                return identity
+            revoked = await credentials.revocations()
+            if trust is self._current():  # Or else a reload came meanwhile.
+                return identity, revoked
 
     async def _from_jwt(self, text: str, trust: _Trust) -> Identity:
         digest = hashlib.sha256(text.encode()).digest()

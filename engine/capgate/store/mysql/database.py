@@ -22,6 +22,7 @@ from capgate.store.database import (
     DuplicateError,
     Locks,
     Parameters,
+    Rows,
     Statement,
     TableInfo,
 )
@@ -106,27 +107,23 @@ class _Link(Link):
     async def script(self, sql: str) -> None:
         await self.guarded(self._send(sql))
 
-    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
+    async def fetch(self, statement: Statement, parameters: Parameters) -> Rows:
         return (await self.guarded(self._send(*statement.bound(self.dialect, parameters))))[0]
 
     async def execute(self, statement: Statement, parameters: Parameters) -> int:
         return (await self.guarded(self._send(*statement.bound(self.dialect, parameters))))[1]
 
-    async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None:
-        for each in parameters:
-            await self.execute(statement, each)
-
-    async def lock(self, locks: Locks) -> None:
+    async def lock(self, locks: Locks, after: Sequence[str] = ()) -> None:
         """MySQL has no shared named locks, so each key stands for one of a fixed set of rows."""
         rows: dict[int, bool] = {}
         for key, exclusive in locks.items():
             row = 0 if key == GATE else 1 + key % (own.LOCK_ROWS - 1)
             rows[row] = exclusive or rows.get(row, False)
-        sql = ";".join(
+        queries = (
             f"SELECT id FROM {own.locks.name} WHERE id = {row} {'FOR UPDATE' if rows[row] else 'LOCK IN SHARE MODE'}"
             for row in sorted(rows)
         )
-        locked, _ = await self.guarded(self._send(sql))
+        locked, _ = await self.guarded(self._send(";".join([*after, *queries])))
         if len(locked) != len(rows):
             raise DatabaseError(f"rows are missing from {own.locks.name}")
 

@@ -1,13 +1,14 @@
 """One connection to a server, as a session. A driver adds how to send SQL and what its errors mean."""
 
 import asyncio
-from abc import ABC, abstractmethod
+import time
+from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 from sqlalchemy import Dialect
 
-from capgate.store.database import DatabaseError, Locks, Parameters, Statement, TableInfo
+from capgate.store.database import DatabaseError, Locks, Parameters, Rows, Session, Statement, TableInfo
 from capgate.store.native.options import Options
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ class NoAnswer(ConnectionLost):
     """Unlike a connection that was closed, this is not worth a second try."""
 
 
-class Link(ABC):
+class Link(Session):
     dialect: ClassVar[Dialect]
     begin_read: ClassVar[str]
     """Starts a transaction that sees one state of the database."""
@@ -39,6 +40,8 @@ class Link(ABC):
         self._options = options
         self.fault: DatabaseError | None = None
         """The last error, kept here because the work may have caught it or raised another in its place."""
+        self._answer_due: float | None = None
+        self._watching = self._fell_silent = False
 
     @abstractmethod
     def translated(self, error: Exception) -> DatabaseError | None:
@@ -48,16 +51,14 @@ class Link(ABC):
     async def script(self, sql: str) -> None: ...
 
     @abstractmethod
-    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]: ...
+    async def fetch(self, statement: Statement, parameters: Parameters) -> Rows: ...
 
     @abstractmethod
     async def execute(self, statement: Statement, parameters: Parameters) -> int: ...
 
     @abstractmethod
-    async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None: ...
-
-    @abstractmethod
-    async def lock(self, locks: Locks) -> None: ...
+    async def lock(self, locks: Locks, after: Sequence[str] = ()) -> None:
+        """`after` is SQL that goes first, in the same round trip."""
 
     @abstractmethod
     async def describe(self, schema: str | None, table: str) -> TableInfo | None: ...
@@ -78,13 +79,26 @@ class Link(ABC):
         return self
 
     async def guarded(self, exchange: Awaitable[T]) -> T:
+        self._answer_due = time.monotonic() + self._options.silence_timeout
+        if not self._watching:
+            self._watch()
         try:
-            async with asyncio.timeout(self._options.silence_timeout):
-                return await exchange
-        except TimeoutError:
-            self.fault = NoAnswer("the database did not answer")
+            return await exchange
         except Exception as error:
-            self.fault = self.translated(error)
+            self.fault = NoAnswer("the database did not answer") if self._fell_silent else self.translated(error)
             if self.fault is None:
                 raise
+        finally:
+            self._answer_due = None
         raise self.fault
+
+    def _watch(self) -> None:
+        """One timer for many exchanges: a time-out of its own would cost each a tenth of its time."""
+        self._watching = self._answer_due is not None
+        if self._answer_due is None:
+            return
+        if (left := self._answer_due - time.monotonic()) > 0:
+            asyncio.get_running_loop().call_later(left, self._watch)
+        else:
+            self._fell_silent = True
+            self.drop()

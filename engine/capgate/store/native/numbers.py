@@ -43,8 +43,13 @@ class Exact(_Numeric):
     def __init__(self, kind: FieldType, native: ColumnType) -> None:
         super().__init__(kind, native)
         self.joins_as = "exact number"
+        # Of integer columns, only MySQL's BIGINT UNSIGNED holds more than the field does.
+        if kind.type in ("integer", "bigint") and native.family == "integer" and 2**63 not in native.whole_numbers:
+            self.typed_as_stored = int
 
     def encode(self, value: Any) -> Any:
+        if type(value) is int and self.native.family == "integer" and value in self.native.whole_numbers:
+            return value
         number, native = _as_decimal(value), self.native
         if native.scale is not None and decimal_places(number) > max(native.scale, 0):
             raise BadValue(f"has more than the {native.scale} decimal places of its column")
@@ -79,6 +84,8 @@ class Exact(_Numeric):
 
 
 def _is_number(value: object) -> bool:
+    if type(value) is int and value.bit_length() <= 64:
+        return True
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         return False
     number = _as_decimal(value)

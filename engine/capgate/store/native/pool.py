@@ -1,13 +1,15 @@
-"""Transactions on a pool of connections, which are opened when they are needed and replaced when they fail."""
+"""A pool of connections, which are opened when they are needed and replaced when they fail."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import URL
 
-from capgate.store.database import CommitLost, ConstraintError, DatabaseError, DatabaseTimeout, TableInfo, Work
+from capgate.store.database import CommitLost, DatabaseError, DatabaseTimeout, TableInfo, Work
+from capgate.store.native import transactions
 from capgate.store.native.link import ConnectionLost, Deadlock, Link, NoAnswer
 from capgate.store.native.options import Options
 
@@ -30,13 +32,13 @@ class PooledDatabase:
         self._closed = False
 
     async def read(self, work: Work[T]) -> T:
-        return await self._run(lambda link: _transaction(link, link.begin_read, work))
+        return await self._run(partial(transactions.read, work))
 
     async def glance(self, work: Work[T]) -> T:
         return await self._run(work)
 
     async def write(self, work: Work[T]) -> T:
-        return await self._run(lambda link: _transaction(link, link.begin_write, work))
+        return await self._run(partial(transactions.write, work))
 
     async def describe(self, schema: str | None, table: str) -> TableInfo | None:
         return await self._run(lambda link: link.describe(schema, table))
@@ -86,30 +88,3 @@ class PooledDatabase:
                     self._idle.append(link)
                 else:
                     link.drop()
-
-
-async def _transaction(link: Link, begin: str, work: Work[T]) -> T:
-    try:
-        await link.script(begin)
-        result = await work(link)
-        if link.fault is not None:
-            raise link.fault  # The server may have rolled back already, and would then not refuse a COMMIT.
-        await _commit(link, writes=begin == link.begin_write)
-        return result
-    except Exception:
-        if not isinstance(link.fault, ConnectionLost):
-            try:
-                await link.script("ROLLBACK")
-            except DatabaseError:
-                link.fault = NoAnswer("the database did not roll back")
-        raise
-
-
-async def _commit(link: Link, *, writes: bool) -> None:
-    try:
-        await link.script("COMMIT")
-    except DatabaseError as error:
-        # Only a deferred constraint and a deadlock say for certain that nothing was committed.
-        if writes and not isinstance(error, ConstraintError | Deadlock):
-            raise CommitLost(str(error)) from None
-        raise

@@ -27,6 +27,8 @@ def _within(repertoire: Repertoire, value: object) -> bool:
 
 
 class Text(NativeColumn):
+    typed_as_stored = str
+
     def __init__(self, kind: FieldType, native: ColumnType) -> None:
         super().__init__(kind, native)
         if native.family == "text" and native.labels is None:

@@ -17,18 +17,17 @@ from capgate.store.database import (
     DuplicateError,
     Locks,
     Parameters,
+    Rows,
     Statement,
+    Step,
     TableInfo,
 )
 from capgate.store.native.link import ConnectionLost, Deadlock, Link
 from capgate.store.native.options import Options
 from capgate.store.native.pool import PooledDatabase
+from capgate.store.postgresql.merging import round_trips
 from capgate.store.postgresql.tables import describe_table
 
-_LOCK = """
-    SELECT CASE WHEN exclusive THEN pg_advisory_xact_lock(key) ELSE pg_advisory_xact_lock_shared(key) END
-    FROM unnest($1::int8[], $2::bool[]) AS wanted (key, exclusive)
-"""
 # By SQLSTATE, or else by its class.
 _ERRORS: dict[str, tuple[type[DatabaseError], str]] = {
     "23505": (DuplicateError, "a unique constraint"),
@@ -86,7 +85,7 @@ class _Link(Link):
     async def script(self, sql: str) -> None:
         await self.guarded(self._connection.execute(sql))
 
-    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
+    async def fetch(self, statement: Statement, parameters: Parameters) -> Rows:
         sql, values = statement.bound(self.dialect, parameters)
         return list(map(tuple, await self.guarded(self._connection.fetch(sql, *values))))
 
@@ -95,13 +94,29 @@ class _Link(Link):
         status = await self.guarded(self._connection.execute(sql, *values))
         return int(status.rpartition(" ")[2])
 
-    async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None:
-        if rows := [statement.bound(self.dialect, each) for each in parameters]:
-            await self.guarded(self._connection.executemany(rows[0][0], [values for _, values in rows]))
+    async def fetch_each(self, statement: Statement, parameters: Sequence[Parameters]) -> list[Rows]:
+        if len(parameters) < 2:
+            return await super().fetch_each(statement, parameters)
+        bound = [statement.bound(self.dialect, each) for each in parameters]
+        # The rows of all runs come in one list, so each says which run it is from.
+        sql, values = bound[0]
+        numbered = f"WITH capgate_found AS ({sql}) SELECT ${len(values) + 1}::int4, * FROM capgate_found"
+        runs = [[*values, number] for number, (_, values) in enumerate(bound)]
+        found: list[list[Sequence[Any]]] = [[] for _ in runs]
+        for record in await self.guarded(self._connection.fetchmany(numbered, runs)):
+            found[record[0]].append(record[1:])
+        return list(found)
 
-    async def lock(self, locks: Locks) -> None:
-        keys = sorted(locks)
-        await self.guarded(self._connection.execute(_LOCK, keys, [locks[key] for key in keys]))
+    async def execute_all(self, steps: Sequence[Step]) -> list[int]:
+        counts: list[int] = []
+        for sql, runs in round_trips(steps):
+            for record in await self.guarded(self._connection.fetchmany(sql, runs)):
+                counts += record
+        return counts
+
+    async def lock(self, locks: Locks, after: Sequence[str] = ()) -> None:
+        queries = (f"SELECT pg_advisory_xact_lock{'' if locks[key] else '_shared'}({key:d})" for key in sorted(locks))
+        await self.script(";".join([*after, *queries]))
 
     async def describe(self, schema: str | None, table: str) -> TableInfo | None:
         return await describe_table(self, schema, table)

@@ -95,6 +95,8 @@ class _Column(PlainColumn):
 
 
 class _String(_Column):
+    typed_as_stored = str
+
     def __init__(self, kind: FieldType, declared: Declared) -> None:
         super().__init__(kind, declared)
         self.joins_as = f"string {self.affinity}"
@@ -124,6 +126,8 @@ class _String(_Column):
 
 
 class _Integer(_Column):
+    typed_as_stored = int
+
     def __init__(self, kind: FieldType, declared: Declared) -> None:
         super().__init__(kind, declared)
         self.joins_as = "integer"
@@ -189,6 +193,9 @@ class _Decimal(_Number):
         super().__init__(kind, declared)
         if self.affinity in ("TEXT", "BLOB"):
             self.sort_keys = (_as_real, itself)
+        # Below this, a float that survives being printed to the field's scale stands for just those digits.
+        self._exact_below = 0 if kind.scale is None else 10.0 ** (FLOAT_DIGITS - kind.scale)
+        self._padded = f"%.{kind.scale}f"
 
     def encode(self, value: Any) -> Any:
         if self.affinity == "TEXT":
@@ -203,6 +210,8 @@ class _Decimal(_Number):
 
     def decode(self, stored: Any) -> Any:
         if isinstance(stored, float) and math.isfinite(stored):
+            if 0 < abs(stored) < self._exact_below and float(padded := self._padded % stored) == stored:
+                return Decimal(padded)
             fits = self.kind.scale is not None and round(stored, self.kind.scale) == stored
             # Otherwise as SQLite itself prints it: 0.1 + 0.2, summed by another program, is 0.3.
             stored = Decimal(repr(stored) if fits else f"{stored:.{FLOAT_DIGITS}g}")

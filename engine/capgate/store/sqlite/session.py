@@ -2,9 +2,8 @@
 
 import math
 import sqlite3
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sqlalchemy import text
 from sqlalchemy.dialects import sqlite
@@ -17,6 +16,7 @@ from capgate.store.database import (
     DuplicateError,
     Locks,
     Parameters,
+    Rows,
     Session,
     Statement,
     TableInfo,
@@ -73,7 +73,7 @@ def translated(error: sqlite3.Error) -> DatabaseError | TooLong:
     return DatabaseError(f"the database failed with {name}")
 
 
-class _Session:
+class _Session(Session):
     """Its methods never suspend, so the work that awaits them runs to its end in one step."""
 
     writes_alone = True
@@ -82,10 +82,11 @@ class _Session:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    async def fetch(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
+    async def fetch(self, statement: Statement, parameters: Parameters) -> Rows:
         sql, values = statement.bound(_DIALECT, parameters)
         try:
-            return self._connection.execute(sql, values).fetchall()
+            cursor = self._connection.execute(sql, values)
+            return cursor.fetchall() if cursor.description else [(cursor.lastrowid,)] * cursor.rowcount
         except sqlite3.Error as error:
             if not (str(error).startswith("Could not decode") and sql.startswith("SELECT")):
                 raise translated(error) from None
@@ -98,13 +99,10 @@ class _Session:
 
     async def execute(self, statement: Statement, parameters: Parameters) -> int:
         try:
-            return self._connection.execute(*statement.bound(_DIALECT, parameters)).rowcount
+            cursor = self._connection.execute(*statement.bound(_DIALECT, parameters))
+            return len(cursor.fetchall()) if cursor.description else cursor.rowcount
         except sqlite3.Error as error:
             raise translated(error) from None
-
-    async def execute_many(self, statement: Statement, parameters: Sequence[Parameters]) -> None:
-        for each in parameters:
-            await self.execute(statement, each)
 
     async def lock(self, locks: Locks) -> None:
         """A write holds the whole file already."""
