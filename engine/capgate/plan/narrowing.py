@@ -4,7 +4,7 @@ Whatever does not mention `record` is evaluated now. What remains becomes a cond
 value, and otherwise narrows nothing. CEL still checks each row that comes back.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -37,8 +37,10 @@ def narrow_to_policies(context: Context, model: ObjectModel) -> Condition:
     return all_of(_narrow(context, model, policy, variables) for policy in model.row_policies)
 
 
-def narrow_to_rules(context: Context, rules: Iterable[Rule]) -> Condition:
+def narrow_to_rules(context: Context, rules: Sequence[Rule]) -> Condition:
     """The same for the rules of a read's Policies that look at `record`."""
+    if not rules:
+        return ALWAYS
     could_be = _translating(context, context.access.model, context.access, context.variables())
     return all_of(
         any_of([could_be(rule.when, False) if rule.when else NEVER, could_be(rule.that, True)]) for rule in rules

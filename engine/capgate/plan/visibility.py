@@ -57,7 +57,7 @@ def hiding_rules(
     verdicts = ["org" if model.org_column and (org is None or row.org != org) else None for row in rows]
     for policy in model.row_policies if policies is None else policies:
         variables = context.variables()
-        if _spares_every_row(policy, variables):
+        if len(rows) > 1 and _spares_every_row(policy, variables):
             continue
         need_parent = []
         for index, row in enumerate(rows):
