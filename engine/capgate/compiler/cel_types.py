@@ -34,9 +34,11 @@ def cel_type(kind: FieldType) -> Type:
     return replace(base, nullable=True) if kind.nullable else base
 
 
-def _record(name: str, members: Mapping[str, FieldType], required: Collection[str]) -> Type:
+def _record(name: str, members: Mapping[str, FieldType], required: Collection[str], *, needs_has: bool = False) -> Type:
     fields = {member: cel_type(kind) for member, kind in members.items()}
-    return Type("record", name=name, fields=fields, optional=frozenset(members).difference(required))
+    return Type(
+        "record", name=name, fields=fields, optional=frozenset(members).difference(required), needs_has=needs_has
+    )
 
 
 def row_type(model: ObjectModel) -> Type:
@@ -45,7 +47,7 @@ def row_type(model: ObjectModel) -> Type:
 
 
 def arguments_type(inputs: Mapping[str, FieldType], required: Collection[str]) -> Type:
-    return replace(_record("args", inputs, required), needs_has=True)
+    return _record("args", inputs, required, needs_has=True)
 
 
 def _one_of(noun: str, values: Iterable[str]) -> Type:

@@ -5,6 +5,7 @@ Users' locks hold these digests, so a change to this form needs a new lock forma
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from capgate.expr import Expression
@@ -15,31 +16,40 @@ from capgate.values.fields import FieldType
 from capgate.values.wire import canonical, from_wire
 
 
-def definition_of(capability: Capability, objects: Mapping[str, ObjectModel]) -> JsonObject:
-    fields = objects[capability.object].fields
-    return _present(
-        object=capability.object,
-        behavior=capability.behavior,
-        risk=capability.risk,
-        permission=capability.permission,
-        private=capability.private,
-        allowedStepTypes=sorted(capability.allowed_step_types or ()),
-        inputs={
-            name: _without_prose(kind.shape() if name in fields else kind) for name, kind in capability.inputs.items()
-        },
-        required=sorted(capability.required_fields),
-        let=[
-            _present(name=let.name, value=_text(let.value), one=let.one, all=let.all, where=_texts(let.where))
-            for let in capability.let
-        ],
-        require=[_present(when=_text(rule.when), that=rule.that.text) for rule in capability.require],
-        summary=_text(capability.summary),
-        steps=[_step(step, objects[step.object]) for step in capability.steps],
-        match=capability.match,
-        orderBy=list(capability.order_by),
-        returns=sorted(capability.returns),
-        objects={name: _binding(objects[name], used) for name, used in capability.uses.items()},
-    )
+class Definer:
+    """Definitions share their equal parts, so none may be changed."""
+
+    def __init__(self, objects: Mapping[str, ObjectModel]) -> None:
+        self._objects = objects
+        self._binding = cache(lambda name, used: _binding(objects[name], used))
+
+    def definition_of(self, capability: Capability) -> JsonObject:
+        objects = self._objects
+        fields = objects[capability.object].fields
+        return _present(
+            object=capability.object,
+            behavior=capability.behavior,
+            risk=capability.risk,
+            permission=capability.permission,
+            private=capability.private,
+            allowedStepTypes=sorted(capability.allowed_step_types or ()),
+            inputs={
+                name: kind.shape_as_json if name in fields else _without_prose(kind)
+                for name, kind in capability.inputs.items()
+            },
+            required=sorted(capability.required_fields),
+            let=[
+                _present(name=let.name, value=_text(let.value), one=let.one, all=let.all, where=_texts(let.where))
+                for let in capability.let
+            ],
+            require=[_present(when=_text(rule.when), that=rule.that.text) for rule in capability.require],
+            summary=_text(capability.summary),
+            steps=[_step(step, objects[step.object]) for step in capability.steps],
+            match=capability.match,
+            orderBy=list(capability.order_by),
+            returns=sorted(capability.returns),
+            objects={name: self._binding(name, used) for name, used in capability.uses.items()},
+        )
 
 
 def differences(old: object, new: object, path: str = "") -> Iterator[str]:
@@ -107,7 +117,5 @@ def _binding(model: ObjectModel, used: tuple[str, ...]) -> JsonObject:
         fixedTenant=model.fixed_tenant,
         orgColumn=model.org_column,
         stamps=model.stamps,
-        fields={
-            name: {"column": model.fields[name].column, **codec.dump(model.fields[name].kind.shape())} for name in used
-        },
+        fields={name: {"column": model.fields[name].column, **model.fields[name].kind.shape_as_json} for name in used},
     )

@@ -67,7 +67,7 @@ class Part(BaseModel):
         return node
 
     def has(self, key: str) -> bool:
-        return key in self.origin and any(camel_case(name) == key for name in self.model_fields_set)
+        return key in self.origin and key in map(camel_case, self.model_fields_set)
 
     def lost(self, key: str) -> AbstractSet[str]:
         """The names under `key` that were reported and cut out."""
@@ -201,7 +201,7 @@ class LookupDoc(Part):
     """An Object: gives its one matching row, or null."""
     all: Text | None = None
     """An Object: gives all its matching rows, in key order."""
-    where: dict[Text, ListExpression] = {}
+    where: dict[Text, ListExpression] = Field(default_factory=dict)
     """Fields, each with CEL for the value to match. A list means any of."""
 
 
@@ -226,13 +226,13 @@ class StepDoc(Part):
     """CEL that gives the looked-up row to change. Default: `record`."""
     copy_: NamesOrAll = ()
     """Fields that take the argument of the same name, or `all`."""
-    set: dict[Text, Any] = {}
+    set: dict[Text, Any] = Field(default_factory=dict)
     """Fields, each with a literal value."""
-    compute: dict[Text, Text] = {}
+    compute: dict[Text, Text] = Field(default_factory=dict)
     """Fields, each with CEL for its value."""
-    add: dict[Text, Text] = {}
+    add: dict[Text, Text] = Field(default_factory=dict)
     """Fields, each with CEL for the amount to add."""
-    link: dict[Text, Text] = {}
+    link: dict[Text, Text] = Field(default_factory=dict)
     """Fields, each with the earlier step whose new key it takes."""
     show: Names = ()
     """The fields whose values the prompt shows."""
@@ -264,13 +264,13 @@ class CapabilityDoc(Document):
     """MCP can neither list nor call a PRIVATE one."""
     allowed_step_types: tuple[StepType, ...] | None = None
     """Narrows the step types that the guardrails allow."""
-    parameters: dict[Text, TypeDoc] = {}
+    parameters: dict[Text, TypeDoc] = Field(default_factory=dict)
     """Inputs that are not fields of the Object."""
     allowed_fields: Names = ()
     """The fields and parameters that a caller may send; a read's filters."""
     required_fields: NamesOrAll = ()
     """Those that a caller must send, or `all`."""
-    let: dict[Text, LetDoc] = {}
+    let: dict[Text, LetDoc] = Field(default_factory=dict)
     """Named CEL values and look-ups, in order."""
     require: tuple[RuleDoc, ...] = ()
     """Conditions in order. The first that fails gives the message."""
@@ -278,7 +278,7 @@ class CapabilityDoc(Document):
     """CEL for a line of text in the prompt."""
     steps: tuple[StepDoc, ...] = ()
     """An action's writes, all in one transaction."""
-    match: dict[Text, Match] = {}
+    match: dict[Text, Match] = Field(default_factory=dict)
     """How a read's filters compare. Default: `equals`."""
     order_by: Names = ()
     """The fields that a read sorts by; `-id` descends."""
@@ -341,5 +341,5 @@ class UserDoc(Document):
     """The organisations that the user may act in."""
     roles: Names = ()
     """The user's Roles."""
-    attributes: dict[Text, Any] = {}
+    attributes: dict[Text, Any] = Field(default_factory=dict)
     """Values for the names in `callerAttributes`."""

@@ -56,10 +56,11 @@ def parse_lock(source: Source, report: Report) -> Lock:
 
 
 def _without_duplicates(pairs: list[tuple[str, object]]) -> JsonObject:
-    mapping: JsonObject = {}
-    for key, value in pairs:
-        if mapping.setdefault(key, value) != value:
-            raise ValueError(f"{ticked(key, 200)} appears twice")
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        for key, value in pairs:
+            if mapping[key] != value:
+                raise ValueError(f"{ticked(key, 200)} appears twice")
     return mapping
 
 

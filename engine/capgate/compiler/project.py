@@ -9,7 +9,7 @@ from pathlib import Path
 from capgate.compiler.capabilities import compile_capability
 from capgate.compiler.case_documents import TestDoc
 from capgate.compiler.cel_types import built_in_variables, row_type
-from capgate.compiler.definitions import definition_of, differences
+from capgate.compiler.definitions import Definer, differences
 from capgate.compiler.diagnostics import CompileError, Report
 from capgate.compiler.directory import compile_clients, compile_role, compile_user
 from capgate.compiler.documents import CapabilityDoc, ClientDoc, GrantDoc, ObjectDoc, RoleDoc, UserDoc
@@ -30,7 +30,7 @@ from capgate.snapshot.model import Capability, Client, Guardrails, Issuer, Objec
 from capgate.snapshot.outlines import packed
 from capgate.snapshot.snapshot import Content, Snapshot, seal
 from capgate.text import listed, ticked
-from capgate.values.canonical import JsonObject, canonical_json
+from capgate.values.canonical import JsonObject
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,7 +181,7 @@ def _compile_capabilities(
     docs: Mapping[str, CapabilityDoc], broken_objects: set[str], world: World, lock: Lock
 ) -> tuple[dict[str, Capability], dict[str, JsonObject]]:
     report = world.report
-    capabilities, definitions = {}, {}
+    capabilities, definitions, definer = {}, {}, Definer(world.objects)
     for reference, doc in docs.items():
         errors = report.error_count
         capability = compile_capability(doc, world)
@@ -190,14 +190,14 @@ def _compile_capabilities(
             continue
         capabilities[reference] = capability
         if doc.is_whole and report.error_count == errors and broken_objects.isdisjoint(capability.uses):
-            definition = definitions[reference] = definition_of(capability, world.objects)
+            definition = definitions[reference] = definer.definition_of(capability)
             if reference in lock:
                 _check_unchanged(doc, lock[reference], definition, report)
     return capabilities, definitions
 
 
 def _check_unchanged(doc: CapabilityDoc, published: JsonObject, definition: JsonObject, report: Report) -> None:
-    if canonical_json(published) == canonical_json(definition):
+    if published == definition:
         return
     if changed := list(differences(published, definition)):
         message = f"{ticked(f'{doc.code}@{doc.version}', 200)} is published, but what it does has changed"

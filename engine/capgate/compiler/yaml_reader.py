@@ -1,6 +1,6 @@
 """From YAML text to nodes. It works on parser events, which alone show a bare `!`, and it resolves no scalar."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import yaml
@@ -15,6 +15,8 @@ MAX_ALIASED_NODES = 100_000
 _CHARACTERS_PER_NODE = 32
 
 QUOTE_IT = 'quote the whole value, as in `that: "…"`, so that YAML reads it as text'
+
+_new_span = partial(tuple.__new__, Span)  # Spares every node a call in Python.
 
 
 class _Refused(Exception):
@@ -81,7 +83,7 @@ class _Reader:
 
     def node(self, event: Any, depth: int) -> Node:
         start, end = event.start_mark, event.end_mark
-        span = Span._make((self._source, start.line, start.column, end.line, end.column))
+        span = _new_span((self._source, start.line, start.column, end.line, end.column))
         node: Node
         if type(event) is yaml.ScalarEvent:
             node = Text(event.value)
@@ -93,7 +95,7 @@ class _Reader:
         elif type(event) is yaml.MappingStartEvent:
             node = self._mapping(bool(event.flow_style), depth)
         else:
-            node = YamlList(self._children(yaml.SequenceEndEvent, depth))
+            node = self._sequence(depth)
         node.span = span
         if event.tag is not None:
             self._report.error("yaml-tag", span, "YAML reads `!` as a tag, and would drop it", QUOTE_IT)
@@ -102,16 +104,19 @@ class _Reader:
             self._anchors[event.anchor] = node
         return node
 
-    def _children(self, end: type, depth: int) -> Iterator[Node]:
-        while type(event := self._next_event()) is not end:
-            yield self.node(event, depth + 1)
+    def _sequence(self, depth: int) -> YamlList:
+        items = YamlList()
+        while type(event := self._next_event()) is not yaml.SequenceEndEvent:
+            items.append(self.node(event, depth + 1))
+        return items
 
     def _mapping(self, in_braces: bool, depth: int) -> YamlMap:
         mapping = YamlMap()
         merged: list[YamlMap] = []
         keys: dict[str, Text] = {}
-        children = self._children(yaml.MappingEndEvent, depth)
-        for key, value in zip(children, children, strict=True):
+        next_event, node, depth = self._next_event, self.node, depth + 1
+        while type(event := next_event()) is not yaml.MappingEndEvent:
+            key, value = node(event, depth), node(next_event(), depth)
             if not isinstance(key, Text):
                 self._report.error("wrong-type", key, "a key must be text", QUOTE_IT)
             elif key == "<<" and not key.style:
@@ -120,7 +125,7 @@ class _Reader:
                 self._report.duplicate("the key", key, key, keys[key])
             elif self._tagged and isinstance(value, Text) and value.span in self._tagged:
                 lose(mapping, key)
-            elif isinstance(value, Text) and not value and not value.style:
+            elif not value and isinstance(value, Text) and not value.style:
                 self._report_no_value(key, mapping, in_braces)
             else:
                 mapping[key] = value

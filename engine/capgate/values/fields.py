@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Literal
 
 TypeName = Literal[
@@ -15,6 +15,7 @@ TIME_TYPES = frozenset({"date", "timestamp"})
 JSON_TYPES = frozenset({"array", "object", "json"})
 
 
+@cache
 def camel_case(name: str) -> str:
     first, *rest = name.rstrip("_").split("_")
     return first + "".join(map(str.capitalize, rest))
