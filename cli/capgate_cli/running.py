@@ -13,11 +13,19 @@ T = TypeVar("T")
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    if sys.platform == "win32":
-        return asyncio.run(work)
-    import uvloop
+    results: list[T] = []
 
-    return uvloop.run(work)
+    async def main() -> None:
+        # Not the task's own result: on its way out, Python 3.11 takes the `repr` of that, for seconds if it is large.
+        results.append(await work)
+
+    if sys.platform == "win32":
+        asyncio.run(main())
+    else:
+        import uvloop
+
+        uvloop.run(main())
+    return results[0]
 
 
 def in_database(url: str, work: Work[T], *, write: bool = False) -> T:
