@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache, partial
 from typing import Any
 
 from capgate.expr.cost import copying
@@ -88,7 +89,8 @@ def against_constant(name: str, operand: Evaluate, constant: Any) -> Evaluate | 
     if name in ("==", "!="):
         return _equality(operand, constant, negated=name == "!=")
     if name in ORDERINGS and type(constant) in _PEERS:
-        return _ordering(name, operand, constant)
+        cls: type = type(constant)
+        return partial(_ordering(name, operand, cls), constant)
     return None
 
 
@@ -109,11 +111,12 @@ def _equality(operand: Evaluate, constant: Any, negated: bool) -> Evaluate:
     return run
 
 
-def _ordering(name: str, operand: Evaluate, constant: Any) -> Evaluate:
-    compare, overloads, cls = ORDERINGS[name], FUNCTIONS[name].by_classes, type(constant)
-    peers = _PEERS[cls]
+@lru_cache(maxsize=4096)
+def _ordering(name: str, operand: Evaluate, cls: type) -> Callable[[Any, Mapping[str, Any]], Any]:
+    """Shared by the rules that differ only in their limit."""
+    compare, overloads, peers = ORDERINGS[name], FUNCTIONS[name].by_classes, _PEERS[cls]
 
-    def run(env: Mapping[str, Any]) -> Any:
+    def run(constant: Any, env: Mapping[str, Any]) -> Any:
         value = operand(env)
         try:
             if type(value) in peers:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, cast
 
 from capgate.expr import calls, logic
@@ -113,8 +113,9 @@ def _field(operand: Evaluate, name: str) -> Evaluate:
     return run
 
 
+@lru_cache(maxsize=4096)
 def _field_of_variable(variable: Any, name: str) -> Evaluate:
-    """The commonest node, in one call instead of two."""
+    """The commonest node, in one call instead of two. Expressions share it, so it stays in the processor's cache."""
 
     def run(env: Mapping[str, Any]) -> Any:
         try:
