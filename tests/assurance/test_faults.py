@@ -9,8 +9,9 @@ import capgate
 from capgate.runtime.service import open_service
 from support.actors import Person, new_key
 from support.faults import COMMIT, StepFaults, proxied
-from support.offices import Office, compiled
+from support.offices import ALICE, Office, compiled
 from support.orders import PLACE, SHOP, TABLES
+from support.stores import outcome
 
 pytestmark = pytest.mark.anyio
 
@@ -174,6 +175,21 @@ async def test_each_step_of_a_retry_fails_in_turn(opened, database, takes_effect
             assert answer in right_answers(failed, takes_effect=takes_effect, stays_down=False), failed
         faults.arm(None)
         assert (answer, step > 3) == ("SUCCESS", True)
+
+
+async def test_an_acceptance_that_is_sent_again_never_hears_that_nothing_was_written(opened, database, clock):
+    request = {"capabilityCode": PLACE, "idempotencyKey": new_key(), "arguments": ORDER}
+    async with opened(database) as (office, _), open_service(office.snapshot, database.url, clock=clock) as service:
+        prompt = await service.propose(ALICE, request, new_key(), can_confirm=True)
+        await service.answer(ALICE, request, new_key(), state=prompt.state, accepted=True)
+        faults = StepFaults(service.database, database.dialect)
+        for step in count():
+            faults.arm(step)
+            answer = await outcome(service.answer(ALICE, request, new_key(), state=prompt.state, accepted=True))
+            if faults.failed is None:
+                break
+            assert answer == "SUCCESS" or answer.endswith("_UNAVAILABLE"), faults.failed
+    assert (answer, any("capgate_receipts" in each for each in faults.steps)) == ("SUCCESS", True)
 
 
 @pytest.mark.parametrize("delivered", [False, True], ids=["lost", "delivered"])

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -77,6 +78,28 @@ async def test_what_is_hidden_has_no_influence_on_results(start, sqlite, hidden_
     await office.deploy([*visible, *hidden, *hiding], grants=grants)
     assert [await found(office, query) for query in queries] == before
     assert capgate.permitted(office.snapshot, ALICE) == sorted(each["code"] for each in visible if "code" in each)
+
+
+async def test_what_one_caller_saw_or_saw_earlier_does_not_decide_for_a_capability_like_it(start, sqlite, clock):
+    names = ["x.brief", "x.bosses", "x.own", "x.plain", "x.revoked", "x.twin"]
+    documents = [
+        *OBJECTS,
+        *(entry(name, "Same", permission="rule" if name == "x.own" else "work") for name in names),
+        {"kind": "Role", "name": "king", "permissions": ["rule"]},
+        policy("bosses", "shop.x.bosses", rule("'boss' in caller.roles")),
+    ]
+    expires = (clock() + timedelta(hours=1)).isoformat()
+    office = await start(sqlite, documents, grants={"shop.x.brief": {"expires": expires}})
+    king = replace(ALICE, profile=capgate.User(tenant="acme", orgs=("north",), roles=("king", "clerk", "boss")))
+    narrow = replace(ALICE, scopes=("capability:discover:shop.x.twin",))
+    assert await found(office, "same", by=king) == sorted(names)
+    assert await found(office, "same") == ["x.brief", "x.plain", "x.revoked", "x.twin"]
+    assert await found(office, "same", by=narrow) == ["x.twin"]
+    assert await found(office, "same", by=replace(ALICE, user="ivan")) == []
+    clock.advance(hours=1)
+    assert await found(office, "same") == ["x.plain", "x.revoked", "x.twin"]
+    await office.command("revoke", "capability", "shop.x.revoked")
+    assert await found(office, "same") == ["x.plain", "x.twin"]
 
 
 async def test_a_field_that_the_grant_hides_cannot_be_searched_for(start, sqlite):

@@ -1,5 +1,7 @@
+import asyncio
 import json
 import logging
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -7,6 +9,7 @@ from capgate_server.logs import log_to_stderr
 from support.actors import Person
 from support.servers import serve
 from support.shops import outcomes, shop_snapshot, switch
+from support.staged_client import Failed, StagedClient
 from support.wire import content, get, move, wired
 
 pytestmark = pytest.mark.anyio
@@ -38,6 +41,28 @@ async def test_unknown_revoked_and_expired_tokens_look_alike(server, wire, token
     responses.append(await wire.call("ping"))
     [(status, challenge, _)] = {(r.status_code, r.headers["WWW-Authenticate"], r.json()["message"]) for r in responses}
     assert (status, challenge) == (401, 'Bearer error="invalid_token"')
+
+
+async def test_a_request_that_is_held_back_does_not_outlast_a_revocation(wire, token, shop_database):
+    template = (await wire.call("read", FIND)).request
+    body = template.content
+    head = "".join(f"{name}: {value}\r\n" for name, value in template.headers.items())
+    reader, writer = await asyncio.open_connection(template.url.host, template.url.port)
+    writer.write(f"POST /mcp HTTP/1.1\r\n{head}Expect: 100-continue\r\nConnection: close\r\n\r\n".encode())
+    assert b" 100 " in await reader.readuntil(b"\r\n\r\n")  # So the door has let it in.
+    await switch(shop_database, "revoke", "token", token)
+    writer.write(body)
+    answer = json.loads((await reader.read()).partition(b"\r\n\r\n")[2])
+    writer.close()
+    assert answer["result"]["structuredContent"]["errorCode"] == "UNAUTHENTICATED"
+
+
+async def test_a_request_that_arrives_in_one_piece_meets_a_revocation_at_once(server, token, shop_database):
+    async with StagedClient(urlsplit(server.url).port, token, "2026") as client:
+        assert (await client.capability("read", **FIND))["items"]
+        await switch(shop_database, "revoke", "capability", FIND["capabilityCode"])
+        with pytest.raises(Failed, match="FORBIDDEN"):
+            await client.capability("read", **FIND)
 
 
 async def test_a_token_that_cannot_be_checked_is_a_503(wire, shop_database):

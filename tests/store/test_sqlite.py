@@ -1,6 +1,8 @@
 """What SQLite would do silently, if it were let."""
 
+import random
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import pytest
 from sqlalchemy import text
@@ -82,3 +84,17 @@ async def test_a_stamp_is_written_in_the_hour_that_repeats(open_office, sqlite, 
     office = await open_office(sqlite, documents, "CREATE TABLE things (id {serial}, v INTEGER, made TIMESTAMP)")
     clock.now = datetime(2026, 11, 1, 7, 30, tzinfo=UTC)
     assert (await office.invoke(ADD, {"v": 1}))["record"]["made"] == "2026-11-01T01:30:00"
+
+
+@pytest.mark.parametrize("scale", [0, 2, 5, 14])
+async def test_a_stored_float_is_read_as_the_decimal_that_sqlite_prints(open_office, sqlite, scale):
+    chance = random.Random(scale)
+    stored = [round(chance.uniform(-1, 1) * 10**power, places) for power in range(-3, 11) for places in range(5)]
+    stored += [0.1 + 0.2, -0.0, 1.005, 1e-7, 123456789012.345]
+    fields = things({"v": {"type": "decimal", "scale": scale}})
+    office = await open_office(sqlite, fields, "CREATE TABLE things (id {serial}, v REAL)")
+    sqlite.run("INSERT INTO things (v) VALUES " + ",".join(f"({each!r})" for each in stored))
+    read = [item["record"]["v"] for item in (await office.read(GET, limit=100))["items"]]
+    printed = [Decimal(text) for (text,) in sqlite.rows("SELECT CAST(v AS TEXT) FROM things ORDER BY id")]
+    assert list(map(Decimal, read)) == printed
+    assert all(len(text.partition(".")[2]) >= scale and text != f"-{0:.{scale}f}" for text in read)

@@ -1,0 +1,129 @@
+"""What saves round trips to a database server must not change an answer."""
+
+import asyncio
+from itertools import count
+
+import pytest
+
+import capgate
+from capgate.runtime.service import open_service
+from support.actors import Person, new_key
+from support.faults import proxied
+from support.offices import ALICE, action, create, reading, refused, rule
+from support.orders import EDIT, FIND, REFUND, SHOP, TABLES
+from support.servers import Server
+from support.stores import outcome, race
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_a_confirmed_write_takes_few_round_trips(open_office, postgresql):
+    await open_office(postgresql, SHOP, TABLES)
+    async with proxied(postgresql) as proxy:
+        office = await open_office(postgresql, SHOP, url=proxy.url + "&pool_size=1")
+        for city in ("Bergen", "Molde"):  # The first write runs alone, and each statement is prepared once.
+            await office.invoke(EDIT, {"city": city}, 1)
+        packets = count()
+        proxy.arm(lambda sent: next(packets) < 0, delivered=True)
+        await office.invoke(EDIT, {"city": "Tromsø"}, 1)
+    # Two looks at the revocations, the receipt, the plan, two audit commits of three, and seven for the write.
+    assert next(packets) == 17
+
+
+async def test_calls_that_share_a_round_trip_each_get_their_own_answer(open_office, database, clock):
+    office = await open_office(database, SHOP, TABLES)
+    keys = [new_key() for _ in range(6)]
+    for amount, key in list(enumerate(keys, 1))[::2]:
+        await office.invoke(REFUND, {"amount": amount}, 1, key=key)
+    results = await asyncio.gather(
+        *(office.invoke(REFUND, {"amount": amount}, 1, key=key) for amount, key in enumerate(keys, 1))
+    )
+    assert [(each["created"][0]["record"]["amount"], each["idempotentHit"]) for each in results] == [
+        (f"{amount}.00", amount % 2 == 1) for amount in range(1, 7)
+    ]
+
+    async with open_service(office.snapshot, database.url, clock=clock) as service:
+        alice, bob = [await Server("", service).token("desk", user) for user in ("alice", "bob")]
+    tokens = [bob, f"cg_{'0' * 16}_{'a' * 43}", alice, bob[:-43] + alice[-43:], bob]
+    found = await asyncio.gather(*map(office.gateway.authenticate, tokens), return_exceptions=True)
+    assert [each.code if isinstance(each, capgate.CallError) else each.user for each in found] == [
+        "bob", "UNAUTHENTICATED", "alice", "UNAUTHENTICATED", "bob",
+    ]  # fmt: skip
+
+
+async def test_a_read_of_several_queries_sees_one_state(open_office, server_database):
+    checked = reading(
+        "shop.order.check",
+        "shop/order",
+        let={"items": {"all": "shop/item", "where": {"order_id": "record.id"}}},
+        require=[rule("items.all(i, i.quantity == 1) == (record.city == 'Oslo')")],
+        returns=["city"],
+    )
+    office = await open_office(server_database, [*SHOP, checked], TABLES)
+    changes = ["UPDATE orders SET city = 'Bergen'; UPDATE items SET quantity = 2"]
+
+    class ChangingMidway:
+        def __init__(self, session):
+            self._session = session
+
+        def __getattr__(self, name):
+            return getattr(self._session, name)
+
+        async def fetch(self, *arguments):
+            rows = await self._session.fetch(*arguments)
+            if changes:
+                server_database.run(changes.pop())
+            return rows
+
+    async with office.intercepted(lambda run, work: run(lambda session: work(ChangingMidway(session)))) as replica:
+        assert (await replica.read("shop.order.check", record=1))["items"][0]["record"] == {"city": "Bergen"}
+        # By now it is known that the first query has a second.
+        changes.append("UPDATE orders SET city = 'Oslo'; UPDATE items SET quantity = 1")
+        assert (await replica.read("shop.order.check", record=1))["items"][0]["record"] == {"city": "Bergen"}
+
+
+async def test_a_write_locks_what_its_prompt_did_not_foresee(open_office, server_database):
+    """While the prompt is open the order changes hands, so the look-up is for another customer's orders."""
+    opening = action(
+        "shop.order.repeat",
+        "shop/order",
+        let={"theirs": {"all": "shop/order", "where": {"customer_id": "record.customer_id"}}},
+        require=[rule("size(theirs) == 1")],
+        steps=[create(object="shop/note", set={"body": "only one"})],
+    )
+    adding = action("shop.order.add", "shop/order", allowedFields=["city", "customer_id"], steps=[create(copy="all")])
+    url = f"{server_database.url}?lock_timeout=60&statement_timeout=60"
+    office = await open_office(server_database, [*SHOP, opening, adding], TABLES, url=url)
+    await office.invoke(EDIT, {"note": "The first write of a snapshot runs alone."}, 3)
+    person = Person(meanwhile=lambda: server_database.run("UPDATE orders SET customer_id = 9 WHERE id = 3"))
+    calls = (
+        office.invoke("shop.order.add", {"city": "Oslo", "customer_id": 9}),
+        office.invoke("shop.order.repeat", {}, 3, person=person),
+    )
+    assert await race(server_database, *map(outcome, calls)) == ["SUCCESS", "PRECONDITION_FAILED"]
+
+
+async def test_a_prompt_that_another_replica_made_is_answered_under_the_same_locks(open_office, server_database, clock):
+    url = f"{server_database.url}?lock_timeout=60&statement_timeout=60"
+    office = await open_office(server_database, SHOP, TABLES, url=url)
+    await office.invoke(EDIT, {"note": "The first write of a snapshot runs alone."}, 3)
+    request = {"capabilityCode": REFUND, "recordId": "1", "idempotencyKey": new_key(), "arguments": {"amount": "60"}}
+    async with open_service(office.snapshot, url, clock=clock) as first:
+        prompt = await first.propose(ALICE, request, "asked", can_confirm=True)
+    async with open_service(office.snapshot, url, clock=clock) as second:
+        answering = second.answer(ALICE, request, "answered", state=prompt.state, accepted=True)
+        calls = office.invoke(REFUND, {"amount": "60"}, 1), answering
+        assert await race(server_database, *map(outcome, calls)) == ["SUCCESS", "PRECONDITION_FAILED"]
+
+
+async def test_a_server_that_falls_silent_is_given_up(open_office, server_database):
+    await open_office(server_database, SHOP, TABLES)
+    async with proxied(server_database) as proxy:
+        limits = "&connect_timeout=1&lock_timeout=1&statement_timeout=1"
+        office = await open_office(server_database, SHOP, url=proxy.url + limits)
+        await office.read(FIND)
+        for relay in proxy.relays:
+            relay.client.pause_reading()
+        with refused("AUTHORIZATION_UNAVAILABLE"):
+            await office.read(FIND)
+        assert (await office.read(FIND))["items"]
