@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,7 +19,7 @@ from starlette.types import Message, Receive, Scope, Send
 from capgate_server.door import MAX_REQUEST_BYTES
 from capgate_server.sessions import SessionQuota
 from capgate_server.settings import Settings
-from capgate_server.visitor import SCOPE_KEY, Visitor
+from capgate_server.visitor import SCOPE_KEY
 from capgate_server.waiting import cut_short_by
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
@@ -47,7 +48,7 @@ class Transport:
             return
         # A session queues its requests, and a client that reads slowly can keep them there.
         scope[SCOPE_KEY] = scope[SCOPE_KEY]._replace(revoked=None)
-        scope["user"] = _session_owner(scope[SCOPE_KEY])
+        scope["user"] = _session_owner(*scope[SCOPE_KEY].identity.principal)
         await (self._idle_stream if scope["method"] == "GET" else self._within_quota)(scope, receive, send)
 
     async def _idle_stream(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -65,10 +66,10 @@ class Transport:
             await send({"type": "http.response.body"})
 
 
-def _session_owner(visitor: Visitor) -> AuthenticatedUser:
+@lru_cache(maxsize=1024)
+def _session_owner(client: str, *person: str | None) -> AuthenticatedUser:
     """The SDK lets only this user into the session, and so nobody else can answer its prompts."""
-    client, *person = visitor.identity.principal
-    return AuthenticatedUser(AccessToken(token="", client_id=str(client), scopes=[], subject=json.dumps(person)))
+    return AuthenticatedUser(AccessToken(token="", client_id=client, scopes=[], subject=json.dumps(person)))
 
 
 def _security(settings: Settings) -> TransportSecuritySettings:

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 Item = TypeVar("Item")
 
 LARGEST_BATCH = 64  # On SQLite a batch runs on the event loop.
-_QUIET_TURNS = 2
+_QUIET_TURNS = 4
 
 
 class Outcome(NamedTuple):

@@ -68,6 +68,8 @@ def _connect(path: Path, *, create: bool = False, writes: bool = False) -> sqlit
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")
         connection.execute(f"PRAGMA query_only = {not writes}")
+        if writes:
+            connection.execute("PRAGMA temp_store = MEMORY")  # Or savepoints would spill to a file in many a batch.
         connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
         prepare(connection)
     except sqlite3.Error:
