@@ -1,6 +1,7 @@
 """Doing together whatever arrived while the last batch was being done."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -26,6 +27,7 @@ class Batcher(Generic[Item]):
         self._run = run
         self._waiting: list[tuple[Item, asyncio.Future[Any]]] = []
         self._running: asyncio.Task[None] | None = None
+        self._recent_sizes = deque([0], maxlen=16)
 
     def submit(self, item: Item) -> Awaitable[Any]:
         """The item is done even if whoever waits for it is cancelled."""
@@ -40,7 +42,7 @@ class Batcher(Generic[Item]):
             await asyncio.shield(self._running)
 
     async def _gather(self) -> None:
-        """Let the calls that are under way catch up. It waits for no clock, so a lone call loses only microseconds."""
+        """Let the calls that are under way catch up, for as long as more of them arrive. It waits for no clock."""
         gathered = 0
         while gathered < len(self._waiting) < LARGEST_BATCH:
             gathered = len(self._waiting)
@@ -50,8 +52,10 @@ class Batcher(Generic[Item]):
     async def _run_batches(self) -> None:
         try:
             while self._waiting:
-                await self._gather()
+                if max(self._recent_sizes) > 1:  # A lone caller has nobody to wait for.
+                    await self._gather()
                 batch, self._waiting = self._waiting[:LARGEST_BATCH], self._waiting[LARGEST_BATCH:]
+                self._recent_sizes.append(len(batch))
                 outcomes = await _outcomes(self._run, [item for item, _ in batch])
                 for (_, done), (result, error) in zip(batch, outcomes, strict=True):
                     if done.cancelled():

@@ -104,7 +104,7 @@ class SpelledUuid(PlainColumn):
         if isinstance(stored, bytes) and len(stored) == 16:
             return str(UUID(bytes=stored))
         value = super().decode(stored)
-        if stored not in (self.spellings(value) or ()):
+        if stored != value and stored not in (self.spellings(value) or ()):
             raise BadValue("mixes upper and lower case")
         return value
 

@@ -24,7 +24,8 @@ MAX_LIST_ITEMS = 10_000
 EXACT = Context(prec=4 * MAX_DECIMAL_DIGITS)
 _INTEGER = re.compile(r"[+-]?\d{1,40}", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
-_UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+USUAL_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(f"[0-9a-f]{{32}}|{USUAL_UUID.pattern}", re.IGNORECASE)
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -150,6 +151,8 @@ def _timestamp(kind: FieldType, value: object, trusted: bool) -> datetime:
 
 
 def _uuid(kind: FieldType, value: object, trusted: bool) -> str:
+    if type(value) is str and USUAL_UUID.fullmatch(value):
+        return value
     if isinstance(value, UUID) or (isinstance(value, str) and _UUID.fullmatch(value)):
         return str(UUID(str(value)))
     raise BadValue("must be a UUID")

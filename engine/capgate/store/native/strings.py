@@ -11,11 +11,10 @@ from capgate.store.columns import COMPARISONS, Tests
 from capgate.store.database import Sql
 from capgate.store.native.types import ColumnType, NativeColumn, Repertoire, fill
 from capgate.values.fields import FieldType
-from capgate.values.wire import BadValue
+from capgate.values.wire import USUAL_UUID, BadValue
 
 _UNSENDABLE = re.compile("[\x00\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,19}", re.ASCII)
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_PATTERN = 64
 _END_OF_CASED_LETTERS = 0x20000
 
@@ -102,7 +101,7 @@ class Identifier(NativeColumn):
 
     def encode(self, value: Any) -> Any:
         if self._is_uuid:
-            if not _UUID.fullmatch(value):
+            if not USUAL_UUID.fullmatch(value):
                 raise BadValue("must be a UUID in lower case, as its column is")
             return value if self.native.family == "uuid" else UUID(value).bytes
         if self.native.family == "binary":
