@@ -6,9 +6,7 @@ from typing import Any
 
 from mcp.server import ServerRequestContext
 from mcp.shared.exceptions import MCPError
-from mcp_types import (
-    MISSING_REQUIRED_CLIENT_CAPABILITY,
-)
+from mcp_types import MISSING_REQUIRED_CLIENT_CAPABILITY, ElicitResult
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS, is_version_at_least
 from pydantic import ValidationError
 
@@ -39,10 +37,11 @@ def _can_show_forms(context: Context) -> bool:
 
 
 def _accepts(reply: object) -> bool:
-    match reply:
-        case {"action": "accept", "content": {"confirm": True}}:
-            return True
-    return False
+    try:
+        result = ElicitResult.model_validate(reply, by_name=False)
+    except ValidationError:
+        return False
+    return result.action == "accept" and (result.content or {}).get("confirm") is True
 
 
 def input_required(prompt: Prompt) -> JsonObject:
@@ -88,7 +87,7 @@ class Confirmations:
         with self._open_prompts.waiting(visitor.identity, code, prompt.deadline):
             try:
                 reply = await context.session.elicit_form(prompt.text, FORM, related_request_id=context.request_id)
-                accepted = _accepts({"action": reply.action, "content": reply.content})
+                accepted = _accepts(reply)
             except (MCPError, ValidationError):
                 accepted = False
         return await self._service.answer(*request, state=prompt.state, accepted=accepted)

@@ -26,14 +26,14 @@ class _GatheredWrites:
 
     def write(self, data: bytes) -> None:
         if not self._unsent:
-            self._call_soon(self._send)
+            self._call_soon(self.flush)
         self._unsent.append(data)
 
     def close(self) -> None:
-        self._send()
+        self.flush()
         self._transport.close()
 
-    def _send(self) -> None:
+    def flush(self) -> None:
         unsent, self._unsent = self._unsent, []
         if unsent and not self.is_closing():
             self._transport.write(b"".join(unsent))
@@ -45,7 +45,12 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport = cast(asyncio.Transport, _GatheredWrites(transport))
+        self._writes = _GatheredWrites(transport)
+        self.transport = cast(asyncio.Transport, self._writes)
+
+    def eof_received(self) -> None:
+        self._writes.flush()  # The connection is closed next, and the client may still be reading.
+        super().eof_received()
 
     def on_headers_complete(self) -> None:
         self._unfinished_bytes = None

@@ -52,6 +52,13 @@ async def test_anything_but_a_plain_yes_writes_nothing(server, token, era, shop_
     assert outcomes(shop_database) == ["CONFIRMATION_DECLINED"]
 
 
+@pytest.mark.parametrize("flaw", [{"_meta": 3}, {"content": {"confirm": True, "more": {"a": 1}}, "roots": []}])
+async def test_a_yes_that_is_no_valid_answer_to_a_form_writes_nothing(wire, shop_database, flaw):
+    request = move()
+    answer = await wire.answer(request, await wire.prompt(request), ACCEPT | flaw)
+    assert (answer["errorCode"], city(shop_database)) == ("CONFIRMATION_DECLINED", "Oslo")
+
+
 async def test_a_form_that_fails_in_the_client_writes_nothing(server, token, shop_database):
     async with server.connect(token, replying(ErrorData(code=-32603, message="no window")), "2025") as agent:
         assert (await agent("invoke", **move()))["errorCode"] == "CONFIRMATION_DECLINED"

@@ -57,6 +57,14 @@ async def test_a_request_that_is_held_back_does_not_outlast_a_revocation(wire, t
     assert answer["result"]["structuredContent"]["errorCode"] == "UNAUTHENTICATED"
 
 
+async def test_a_client_that_closes_its_half_of_the_connection_gets_its_answer(server):
+    reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(server.url).port)
+    writer.write(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    writer.write_eof()
+    assert (await reader.read()).endswith(b'{"status":"ok"}')
+    writer.close()
+
+
 async def test_a_request_that_arrives_in_one_piece_meets_a_revocation_at_once(server, token, shop_database):
     async with StagedClient(urlsplit(server.url).port, token, "2026") as client:
         assert (await client.capability("read", **FIND))["items"]

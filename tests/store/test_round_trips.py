@@ -1,6 +1,7 @@
 """What saves round trips to a database server must not change an answer."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from itertools import count
 
 import pytest
@@ -9,10 +10,10 @@ import capgate
 from capgate.runtime.service import open_service
 from support.actors import Person, new_key
 from support.faults import proxied
-from support.offices import ALICE, action, create, reading, refused, rule
+from support.offices import ALICE, action, create, model, reading, refused, rule
 from support.orders import EDIT, FIND, REFUND, SHOP, TABLES
 from support.servers import Server
-from support.stores import outcome, race
+from support.stores import ID, outcome, race, until_waiting
 
 pytestmark = pytest.mark.anyio
 
@@ -26,8 +27,8 @@ async def test_a_confirmed_write_takes_few_round_trips(open_office, postgresql):
         packets = count()
         proxy.arm(lambda sent: next(packets) < 0, delivered=True)
         await office.invoke(EDIT, {"city": "Tromsø"}, 1)
-    # Two looks at the revocations, the receipt, the plan, two audit commits of three, and seven for the write.
-    assert next(packets) == 17
+    # Revocations twice, the receipt, three each for the plan and two audit commits, and seven for the write.
+    assert next(packets) == 19
 
 
 async def test_calls_that_share_a_round_trip_each_get_their_own_answer(open_office, database, clock):
@@ -76,10 +77,48 @@ async def test_a_read_of_several_queries_sees_one_state(open_office, server_data
             return rows
 
     async with office.intercepted(lambda run, work: run(lambda session: work(ChangingMidway(session)))) as replica:
-        assert (await replica.read("shop.order.check", record=1))["items"][0]["record"] == {"city": "Bergen"}
-        # By now it is known that the first query has a second.
-        changes.append("UPDATE orders SET city = 'Oslo'; UPDATE items SET quantity = 1")
-        assert (await replica.read("shop.order.check", record=1))["items"][0]["record"] == {"city": "Bergen"}
+        assert (await replica.read("shop.order.check", record=1))["items"][0]["record"] == {"city": "Oslo"}
+    assert not changes
+
+
+async def test_a_read_never_commits_what_a_view_writes(open_office, postgresql):
+    tables = """
+        CREATE TABLE marks (id INTEGER);
+        CREATE FUNCTION mark() RETURNS INTEGER LANGUAGE sql AS 'INSERT INTO marks VALUES (1) RETURNING id';
+        CREATE VIEW marking AS SELECT mark() AS id"""
+    documents = [model("lab/mark", "marking", {"id": ID}), reading("lab.mark.get", "lab/mark", returns=["id"])]
+    office = await open_office(postgresql, documents, tables)
+    with refused("DATABASE_UNAVAILABLE"):
+        await office.read("lab.mark.get")
+    assert office.count("marks") == 0
+
+
+async def test_a_slow_look_for_a_receipt_holds_up_no_read(open_office, postgresql):
+    office = await open_office(postgresql, SHOP, TABLES, url=f"{postgresql.url}?lock_timeout=60&statement_timeout=60")
+    with postgresql.transaction("LOCK TABLE capgate_receipts"):
+        held = asyncio.ensure_future(office.invoke(EDIT, {"city": "Bergen"}, 1))
+        await until_waiting(postgresql, 1, held)
+        assert (await office.read(FIND))["items"]
+        assert not held.done()
+    await held
+
+
+async def test_tries_of_one_call_on_two_replicas_take_their_locks_in_one_order(open_office, postgresql, clock):
+    url = f"{postgresql.url}?lock_timeout=60&statement_timeout=60"
+    office = await open_office(postgresql, SHOP, TABLES, url=url)
+    await office.invoke(EDIT, {"note": "The first write of a snapshot runs alone."}, 3)
+    # A transaction that is tried again claims its key again, and a sequence counts that even after a rollback.
+    postgresql.run("""
+        CREATE SEQUENCE claims; ALTER TABLE capgate_receipts ADD claim BIGINT;
+        ALTER TABLE capgate_receipts ALTER claim SET DEFAULT nextval('claims')""")
+    request = {"capabilityCode": REFUND, "recordId": "1", "idempotencyKey": new_key(), "arguments": {"amount": "1"}}
+    async with AsyncExitStack() as stack:
+        asker, other = [await stack.enter_async_context(open_service(office.snapshot, url, clock=clock)) for _ in "ab"]
+        prompt = await asker.propose(ALICE, request, "asked", can_confirm=True)
+        twins = (each.answer(ALICE, request, new_key(), state=prompt.state, accepted=True) for each in (asker, other))
+        calls = office.invoke(REFUND, {"amount": "2"}, 1), *twins
+        assert await race(postgresql, *map(outcome, calls)) == ["SUCCESS"] * 3
+    assert (office.count("refunds"), postgresql.value("SELECT last_value FROM claims")) == (2, 3)
 
 
 async def test_a_write_locks_what_its_prompt_did_not_foresee(open_office, server_database):

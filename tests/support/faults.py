@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import struct
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 
 from capgate.store.database import CommitLost, CommitUncertain, DatabaseError
@@ -43,8 +43,7 @@ class StepFaults:
         if not self._is_next("; ".join(str(getattr(each, "clause", "LOCK")) for each in statements)):
             return await run(*arguments)
         if self._takes_effect:
-            with suppress(BaseException):  # Such as a read's request to start again in a transaction.
-                await run(*arguments)
+            await run(*arguments)
         raise DatabaseError("the statement failed")
 
     async def _read(self, transaction, work):

@@ -30,7 +30,7 @@ from capgate.snapshot.model import Capability, Client, Guardrails, Issuer, Objec
 from capgate.snapshot.outlines import packed
 from capgate.snapshot.snapshot import Content, Snapshot, seal
 from capgate.text import listed, ticked
-from capgate.values.canonical import JsonObject
+from capgate.values.canonical import JsonObject, canonical_json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,7 +197,7 @@ def _compile_capabilities(
 
 
 def _check_unchanged(doc: CapabilityDoc, published: JsonObject, definition: JsonObject, report: Report) -> None:
-    if published == definition:
+    if canonical_json(published) == canonical_json(definition):
         return
     if changed := list(differences(published, definition)):
         message = f"{ticked(f'{doc.code}@{doc.version}', 200)} is published, but what it does has changed"

@@ -34,8 +34,7 @@ class Call:
     caller: Caller
     catalog: Catalog
     database: Database
-    glances: Runner
-    """For a few rows of capgate's own tables, by key."""
+    receipt_reads: Runner
     sealer: Sealer
     clock: Clock
     now: datetime

@@ -31,6 +31,9 @@ class Forecast(NamedTuple):
         return 1 + len(self.locks) + len(self.targets)
 
 
+NO_FORECAST = Forecast({}, ())
+
+
 class Forecasts:
     """By receipt key, for the latest prompts of this replica."""
 
@@ -45,9 +48,7 @@ class Forecasts:
         while self._size > _MOST_KEPT:
             self.take(next(iter(self._kept)))
 
-    def take(self, call_key: str) -> Forecast:
-        if call_key not in self._kept:
-            return Forecast({}, ())
-        forecast = self._kept.pop(call_key)
-        self._size -= forecast.size
+    def take(self, call_key: str) -> Forecast | None:
+        if forecast := self._kept.pop(call_key, None):
+            self._size -= forecast.size
         return forecast

@@ -22,7 +22,7 @@ from capgate.runtime.apply import apply_plan
 from capgate.runtime.call import Call, Payload
 from capgate.runtime.callers import current_caller
 from capgate.runtime.isolation import Isolation, write_isolated
-from capgate.runtime.needs import plan_with_forecast
+from capgate.runtime.needs import plan_and_forecast
 from capgate.runtime.rate_limit import PromptQuota
 from capgate.runtime.replay import new_receipt, stored_result
 from capgate.runtime.tickets import Ticket, seal_ticket
@@ -55,13 +55,15 @@ async def propose(call: Call, payload: Payload, *, can_confirm: bool, quota: Pro
 
 async def _prompt(action: Action, context: Context, payload: Payload, can_confirm: bool, quota: PromptQuota) -> Prompt:
     call = action.call
-    plan = await call.database.read(  # 5. The plan.
-        lambda session: plan_with_forecast(call, action.call_key, action.plan(context, call.now), session)
+    plan, forecast = await call.database.read(  # 5. The plan.
+        lambda session: plan_and_forecast(call, action.plan(context, call.now), session)
     )
     if not can_confirm:
         message = "A person must confirm this action, and this client cannot show a form (MCP elicitation)."
         raise CallError(ErrorCode.CONFIRMATION_REQUIRED, message, rule="confirmation")
     await quota.take(call.caller, call.now)
+    if forecast:
+        call.catalog.forecasts.keep(action.call_key, forecast)
     short = fingerprint(context, call.trail.entry.record_id, action.idempotency_key)
     text = render_prompt(context, plan, short)
     deadline = call.now + timedelta(seconds=context.snapshot.content.guardrails.confirm_within_seconds)
@@ -73,7 +75,7 @@ async def _prompt(action: Action, context: Context, payload: Payload, can_confir
 
 async def answer(call: Call, payload: Payload, *, ticket: Ticket | None, accepted: bool | None) -> JsonObject:
     """`accepted` is None if no answer came."""
-    action = authorise_action(call, payload)  # 7. Steps 1 to 4 again, on the current snapshot and revocations.
+    action = authorise_action(call, payload)  # 7. Steps 1, 2 and 4 again, on the current snapshot and revocations.
     # Step 3 can wait: where there is a receipt, either a check or the claim of the key refuses, and then it is found.
     return await _unless_done_meanwhile(action, _execute(action, ticket, accepted))
 
@@ -87,8 +89,9 @@ async def _execute(action: Action, ticket: Ticket | None, accepted: bool | None)
         raise CallError(ErrorCode.CONFIRMATION_DECLINED, message, rule="confirmation")
     if not await call.trail.begin_execution(action.call_key, call.now):  # 8. Use up the prompt; the pending row.
         raise _expired()
+    forecast, planning = call.catalog.forecasts.take(action.call_key), partial(action.plan, context, ticket.prompted_at)
     try:
-        return await write_isolated(call, action.call_key, partial(_write, action, context, ticket))  # 9. The write.
+        return await write_isolated(call, forecast, planning, partial(_write, action, context, ticket))  # 9. The write.
     except ConstraintError as kind:
         message = f"The database refused the change because of {kind}. Nothing was written."
         raise CallError(ErrorCode.CONSTRAINT_VIOLATION, message, rule="database") from None
@@ -149,7 +152,7 @@ async def _is_unclaimed(action: Action, context: Context) -> bool:
 
 async def _replay(action: Action) -> JsonObject | None:
     call = action.call
-    receipt = await receipts.find(call.glances, action.call_key)
+    receipt = await receipts.find(call.receipt_reads, action.call_key)
     if receipt is None:
         return None
     result = await call.database.read(partial(stored_result, action, receipt))

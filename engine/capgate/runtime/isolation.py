@@ -7,14 +7,16 @@ Invariant: a plan is used only if every lock that it needs was held before its f
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import Any, TypeVar
 
+from capgate.errors import CallError
 from capgate.plan.changes import Plan
 from capgate.plan.queries import Reading
 from capgate.runtime.call import Call
-from capgate.runtime.forecasts import Forecast, Target
-from capgate.runtime.needs import Needs, targets_of
+from capgate.runtime.forecasts import NO_FORECAST, Forecast, Target
+from capgate.runtime.needs import Needs, plan_and_forecast, targets_of
 from capgate.snapshot.model import ObjectModel
 from capgate.store import locks
 from capgate.store.database import GATE, Session, Step
@@ -111,15 +113,23 @@ class Isolation:
         return [row_lock(tables[target.object], target.stored_key, tenant) for target in targets]
 
 
-async def write_isolated(call: Call, call_key: str, work: Callable[[Isolation], Awaitable[T]]) -> T:
+async def write_isolated(
+    call: Call,
+    forecast: Forecast | None,
+    planning: Callable[[], Reading[Plan]],
+    work: Callable[[Isolation], Awaitable[T]],
+) -> T:
     """One transaction. A write that keeps meeting deadlocks runs alone, so writers never fail each other."""
-    forecast = call.catalog.forecasts.take(call_key)
     tries = 0
 
     async def attempt(session: Session) -> T:
-        nonlocal tries
+        nonlocal tries, forecast
         tries += 1
-        isolation = Isolation(call, session, forecast, alone=tries > _TRIES_BESIDE_OTHERS)
+        # Every write takes its locks before it claims its key, or two tries of one call could deadlock.
+        if forecast is None and not session.writes_alone:
+            with suppress(CallError):  # The plan under the claim has the last word.
+                _, forecast = await plan_and_forecast(call, planning(), session)
+        isolation = Isolation(call, session, forecast or NO_FORECAST, alone=tries > _TRIES_BESIDE_OTHERS)
         await isolation.pass_gate()
         return await work(isolation)
 

@@ -60,11 +60,11 @@ def targets_of(plan: Plan) -> list[Target]:
     return sorted((Target(name, row.key, row.stored_key) for name, row in rows), key=lambda target: target[:2])
 
 
-async def plan_with_forecast(call: Call, call_key: str, planning: Reading[Plan], session: Session) -> Plan:
+async def plan_and_forecast(call: Call, planning: Reading[Plan], session: Session) -> tuple[Plan, Forecast | None]:
+    """There is no forecast where writes take no locks."""
     if session.writes_alone:
-        return await call.run(session, planning)
+        return await call.run(session, planning), None
     needs = Needs(call)
     plan = await call.run(session, needs.watched(planning))
     needs.planned(plan)
-    call.catalog.forecasts.keep(call_key, Forecast(needs.beyond({}), targets_of(plan)))
-    return plan
+    return plan, Forecast(needs.beyond({}), targets_of(plan))

@@ -47,8 +47,9 @@ class Service:
         self.clock = clock
         self._sealer = sealer
         self._commits = SharedCommits(database)
-        self._glances = SharedReads(database)
-        self.credentials = Credentials(self._glances)
+        # Apart, so that a slow look for a receipt keeps no request from being authenticated.
+        self._receipt_reads, self._credential_reads = SharedReads(database), SharedReads(database)
+        self.credentials = Credentials(self._credential_reads)
         self._call_rates = RateLimiter()
         # Apart, and with room for every open prompt, so that only a client that repeats its answers is ever limited.
         self._answer_rates = RateLimiter(burst=MAX_OPEN_PROMPTS)
@@ -140,8 +141,8 @@ class Service:
 
     async def drain(self) -> None:
         await asyncio.gather(*self._answers, return_exceptions=True)
-        await self._commits.drain()
-        await self._glances.drain()
+        for shared in (self._commits, self._receipt_reads, self._credential_reads):
+            await shared.drain()
 
     async def _run(
         self,
@@ -173,8 +174,19 @@ class Service:
             if not caller.in_process:
                 rates = self._call_rates if prompt is None else self._answer_rates
                 rates.take(caller, catalog.snapshot.content.clients[caller.client].calls_per_minute, now)
-            means = (self.database, self._glances, self._sealer, self.clock)
-            call = Call(request_id, identity, revoked, caller, catalog, *means, now, trail)
+            call = Call(
+                request_id=request_id,
+                identity=identity,
+                revoked=revoked,
+                caller=caller,
+                catalog=catalog,
+                database=self.database,
+                receipt_reads=self._receipt_reads,
+                sealer=self._sealer,
+                clock=self.clock,
+                now=now,
+                trail=trail,
+            )
             return await executor(call, payload)
         except Exception as cause:
             error = await _account_for(cause, trail)

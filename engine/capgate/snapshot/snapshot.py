@@ -77,7 +77,7 @@ class Snapshot:
 
     def to_bytes(self) -> bytes:
         tail = f',"digest":"{self.digest}","format":{FORMAT}}}\n'
-        return _HEAD + (self.memo.pop(_serialised, None) or _serialised(self.content)) + tail.encode()
+        return _HEAD + _serialised(self.content) + tail.encode()
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Replace the file in one step, so that a server never reads half of it."""
@@ -97,9 +97,7 @@ def _digest(serialised: bytes | memoryview) -> str:
 def seal(content: Content) -> Snapshot:
     """Goes through the file's bytes, so that a compiled snapshot and a loaded one cannot behave differently."""
     serialised = _serialised(content)
-    snapshot = _parsed(serialised.decode(), _digest(serialised))
-    snapshot.memo[_serialised] = serialised  # It is usually written next.
-    return snapshot
+    return _parsed(serialised.decode(), _digest(serialised))
 
 
 def _parsed(text: str, digest: str) -> Snapshot:

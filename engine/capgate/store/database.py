@@ -87,7 +87,7 @@ class Session(Runner, Protocol):
         return [await self.fetch(statement, each) for each in parameters]
 
     async def execute_all(self, steps: Sequence[Step]) -> list[int]:
-        """Steps of different statements may not see each other's changes, and must not change the same row."""
+        """Steps have no RETURNING. Those of different statements must neither read nor change each other's rows."""
         return [await self.execute(*step) for step in steps]
 
     async def lock(self, locks: Locks) -> None:

@@ -63,7 +63,7 @@ class FieldType(Stored):
 
     @cached_property
     def shape_as_json(self) -> dict[str, Any]:
-        """As the snapshot would store `shape()`."""
+        """As the snapshot would store `shape()`. Locks and receipts hold it, so its form must not change."""
         members = {name: member.shape_as_json for name, member in self.properties.items()}
         parts = {
             "type": self.type,

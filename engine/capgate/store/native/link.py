@@ -40,8 +40,9 @@ class Link(Session):
         self._options = options
         self.fault: DatabaseError | None = None
         """The last error, kept here because the work may have caught it or raised another in its place."""
-        self._answer_due: float | None = None
-        self._watching = self._fell_silent = False
+        self._waiting: tuple[asyncio.Timeout, float] | None = None
+        """The exchange under way, and when its answer is due."""
+        self._watching = False
 
     @abstractmethod
     def translated(self, error: Exception) -> DatabaseError | None:
@@ -79,26 +80,30 @@ class Link(Session):
         return self
 
     async def guarded(self, exchange: Awaitable[T]) -> T:
-        self._answer_due = time.monotonic() + self._options.silence_timeout
-        if not self._watching:
-            self._watch()
         try:
-            return await exchange
+            async with asyncio.timeout(None) as patience:
+                self._waiting = patience, time.monotonic() + self._options.silence_timeout
+                if not self._watching:
+                    self._watch()
+                return await exchange
+        except TimeoutError:
+            self.fault = NoAnswer("the database did not answer")
         except Exception as error:
-            self.fault = NoAnswer("the database did not answer") if self._fell_silent else self.translated(error)
+            self.fault = self.translated(error)
             if self.fault is None:
                 raise
         finally:
-            self._answer_due = None
+            self._waiting = None
         raise self.fault
 
     def _watch(self) -> None:
-        """One timer for many exchanges: a time-out of its own would cost each a tenth of its time."""
-        self._watching = self._answer_due is not None
-        if self._answer_due is None:
+        """One timer for many exchanges, which is cheaper than setting and cancelling one for each."""
+        self._watching = False
+        if self._waiting is None:
             return
-        if (left := self._answer_due - time.monotonic()) > 0:
+        patience, due = self._waiting
+        if (left := due - time.monotonic()) > 0:
+            self._watching = True
             asyncio.get_running_loop().call_later(left, self._watch)
         else:
-            self._fell_silent = True
-            self.drop()
+            patience.reschedule(0)

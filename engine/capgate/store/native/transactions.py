@@ -1,8 +1,7 @@
-"""Transactions on one connection, in as few round trips as they allow."""
+"""Transactions on one connection."""
 
 from collections.abc import Sequence
 from typing import TypeVar
-from weakref import WeakSet
 
 from capgate.store.database import (
     CommitLost,
@@ -19,36 +18,6 @@ from capgate.store.database import (
 from capgate.store.native.link import ConnectionLost, Deadlock, Link, NoAnswer
 
 T = TypeVar("T")
-
-_seen_with_a_second: WeakSet[Statement] = WeakSet()
-
-
-class _NeedsTransaction(BaseException):
-    """Not an Exception, so that the work cannot take it for a failure of its own."""
-
-
-class _LoneQuery(Session):
-    """One query sees one state of the database by itself. Work that asks for more starts again in a transaction."""
-
-    def __init__(self, link: Link) -> None:
-        self.writes_alone, self.has_returning = link.writes_alone, link.has_returning
-        self._link = link
-        self._first: Statement | None = None
-
-    async def fetch(self, statement: Statement, parameters: Parameters) -> Rows:
-        if self._first is not None:
-            _seen_with_a_second.add(self._first)
-            raise _NeedsTransaction
-        if statement in _seen_with_a_second:
-            raise _NeedsTransaction
-        self._first = statement
-        return await self._link.fetch(statement, parameters)
-
-    async def execute(self, statement: Statement, parameters: Parameters) -> int:
-        raise _NeedsTransaction
-
-    async def lock(self, locks: Locks) -> None:
-        raise _NeedsTransaction
 
 
 class _Transaction(Session):
@@ -82,10 +51,7 @@ class _Transaction(Session):
 
 
 async def read(work: Work[T], link: Link) -> T:
-    try:
-        return await work(_LoneQuery(link))
-    except _NeedsTransaction:
-        pass
+    """Even one query gets a transaction: READ ONLY is what stops a view whose function writes."""
     return await _run(link, link.begin_read, work)
 
 
