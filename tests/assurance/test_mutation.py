@@ -24,12 +24,15 @@ TESTS = [
     "tests/identity/test_trust.py::test_a_changed_issuer_applies_to_remembered_tokens_and_open_prompts",
     "tests/store/test_connections.py::test_a_commit_without_an_answer_is_never_reported_wrongly",
     "tests/store/test_races.py::test_a_look_up_waits_for_a_row_that_matches_by_its_default",
+    "tests/store/test_round_trips.py::test_a_confirmed_write_takes_few_round_trips",
+    "tests/server/test_door.py::test_a_token_that_cannot_be_checked_is_a_503",
 ]
 # SQLite, and PostgreSQL for what SQLite does not have: a lost connection, locks, and strict columns.
 ON_POSTGRESQL = "test_connections or test_races or cannot_be_stamped"
 SELECTION = f"not mysql and (not postgresql or {ON_POSTGRESQL}) and not test_paging_property"
 
 EQUIVALENT = {
+    "plan/visibility.py _spares_every_row: except EvaluationError": "it then returns None, which is false too",
     "runtime/trail.py work: if prompt is None": "the row is the ticket's, and `_execute` refuses a call without one",
     "runtime/trail.py finish_in: if self.row is None": "`_execute` writes only after `begin_execution` has set the row",
 }

@@ -9,8 +9,8 @@ import capgate
 from capgate.runtime.service import open_service
 from capgate.store.database import DatabaseTimeout
 from support.actors import Person, new_key
-from support.offices import ALICE, action, create, model, refused, row_policy, update
-from support.orders import EDIT, MONEY, OBJECTS, REFUND, REFUNDING
+from support.offices import ALICE, action, create, model, refused, row_policy, rule, update
+from support.orders import EDIT, MONEY, OBJECTS, REFUND, REFUNDING, SHOP
 from support.snapshot_files import forge
 
 pytestmark = pytest.mark.anyio
@@ -258,3 +258,25 @@ async def test_an_audit_that_timed_out_is_not_waited_for_again(quick_office):
         with refused("AUDIT_UNAVAILABLE"):
             await office.invoke(REFUND, {"amount": 1}, 1)
     assert len(waits) == 1
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        {"require": [rule("line != null")], "steps": [update(set={"note": "checked"})]},
+        {"steps": [update(compute={"note": "string(line.quantity)"})]},
+        {"steps": [update(compute={"note": "quantity"})]},
+    ],
+    ids=["in a condition", "in a value", "through another let"],
+)
+async def test_a_look_up_that_fails_only_after_the_prompt_is_named_as_the_cause(start, sqlite, clock, use):
+    lets = {"line": {"one": "shop/item", "where": {"order_id": "record.id"}}, "quantity": "string(line.quantity)"}
+    office = await start(sqlite, [*SHOP, action("shop.order.check", "shop/order", let=lets, **use)])
+
+    def add_a_line():
+        clock.advance(seconds=1)
+        sqlite.run("INSERT INTO items (tenant_id, order_id, product_id, quantity, price) VALUES ('acme', 1, 2, 1, 4)")
+
+    with refused("POLICY_ERROR") as caught:
+        await office.invoke("shop.order.check", {}, 1, person=Person(meanwhile=add_a_line))
+    assert "the look-up `line` matches more than one row" in caught.value.message
