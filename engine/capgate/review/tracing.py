@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from capgate.compiler.documents import RuleDoc
@@ -133,7 +134,9 @@ class Tracer:
             self._seen.append(Observation(site, copy(variables), value, None))
             return value
 
-        vars(site.expression).update(evaluate=traced, variables=site.expression.variables)
+        overwrite = partial(object.__setattr__, site.expression)
+        overwrite("evaluate", traced)
+        overwrite("variables", site.expression.variables)  # Now, while the tree is the real one.
         if self._every_row and site.kind in ("policy", "row policy"):
             # What narrows a query reads the tree, and can make nothing of this one.
-            vars(site.expression)["tree"] = ["var", "record"]
+            overwrite("tree", ["var", "record"])

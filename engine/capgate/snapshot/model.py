@@ -26,7 +26,7 @@ class Field(Stored):
     sensitive: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Rule(Stored):
     """`that` must hold whenever `when` does."""
 
@@ -35,9 +35,9 @@ class Rule(Stored):
     that: Expression
     message: str
 
-    @cached_property
+    @property
     def variables(self) -> frozenset[str]:
-        return self.that.variables | (self.when.variables if self.when else frozenset())
+        return self.that.variables | self.when.variables if self.when else self.that.variables
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,7 @@ def camel_case(name: str) -> str:
 class Stored:
     """Marks a dataclass that is written to JSON: with camelCase keys, and closed when it is read back."""
 
+    __slots__ = ()
     __pydantic_config__: ClassVar[Any] = {"alias_generator": camel_case, "extra": "forbid"}
 
 
