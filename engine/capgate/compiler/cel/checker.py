@@ -47,9 +47,9 @@ def check(
     return Checked(expression, value.type, frozenset(findings.reads), guards, _in_order(findings.warnings))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=32_768)
 def _read(source: str) -> tuple[Node, str, Facts]:
-    """All that does not depend on types. A policy's expression is checked against many capabilities."""
+    """All that does not depend on types. A policy is checked against many capabilities, and `diff` compiles twice."""
     node = parse(source)
     text = canonical(node)
     require_short(text, len(source))
