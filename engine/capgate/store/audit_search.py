@@ -35,7 +35,7 @@ FIELDS = {
     "rule": "rule",
     "idempotentHit": "idempotent_hit",
 }
-_BATCH = 1000
+_BATCH = 500
 _audit, _log, _history = own.audit.c, own.execution_log.c, own.history.c
 
 
@@ -98,12 +98,12 @@ async def audit_batches(
     after = 0
     if last is not None:
         newest_left_out = select(_audit.id).where(*conditions).order_by(_audit.id.desc()).offset(last).limit(1)
-        rows = await database.read(lambda session: session.fetch(Statement(newest_left_out), {}))
+        rows = await database.scan(lambda session: session.fetch(Statement(newest_left_out), {}))
         after = rows[0][0] if rows else 0
     calls = select(_audit.id, *(_audit[name] for name in FIELDS.values()))
     calls = calls.where(_audit.id > own.value("after"), *conditions).order_by(_audit.id).limit(_BATCH)
     statements = (Statement(calls), *_detail_statements(calls))
-    while batch := await database.read(partial(_read_batch, statements, after)):
+    while batch := await database.scan(partial(_read_batch, statements, after)):
         yield batch.values()
         after = max(batch)
 

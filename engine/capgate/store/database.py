@@ -192,6 +192,9 @@ class Database(Protocol):
     async def read(self, work: Work[T]) -> T:
         """All of `work` sees one state of the database."""
 
+    async def scan(self, work: Work[T]) -> T:
+        """A read that is known to be long."""
+
     async def glance(self, work: Work[T]) -> T:
         """A read of a few rows of capgate's own tables, by key."""
 

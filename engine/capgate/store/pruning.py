@@ -58,7 +58,7 @@ async def prune(database: Database, before: datetime) -> Pruned:
     limit = format_instant(before)
     audit_rows = results = 0
     last_id = 0
-    while calls := await database.read(partial(_old_calls, limit, last_id)):
+    while calls := await database.scan(partial(_old_calls, limit, last_id)):
         audit_rows += await database.write(partial(_remove_calls, calls))
         last_id = calls[-1][0]
     after: str | None = ""

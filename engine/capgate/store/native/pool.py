@@ -34,6 +34,8 @@ class PooledDatabase:
     async def read(self, work: Work[T]) -> T:
         return await self._run(partial(transactions.read, work))
 
+    scan = read
+
     async def glance(self, work: Work[T]) -> T:
         return await self._run(work)
 

@@ -141,6 +141,9 @@ class SqliteDatabase:
     async def read(self, work: Work[T]) -> T:
         with suppress(TooLong):
             return run_transaction(self._inline, "BEGIN", work, self._read_budget)
+        return await self.scan(work)
+
+    async def scan(self, work: Work[T]) -> T:
         reader = await self._idle_readers.get()
         try:
             return await reader.on_thread(run_transaction, "BEGIN", work)

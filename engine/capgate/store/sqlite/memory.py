@@ -37,6 +37,8 @@ class MemoryDatabase:
     async def read(self, work: Work[T]) -> T:
         return run_transaction(self.connection, "BEGIN", work)
 
+    scan = read
+
     async def glance(self, work: Work[T]) -> T:
         return run_work(self.connection, work)
 
