@@ -10,12 +10,14 @@ import capgate
 from capgate.runtime.service import open_service
 from support.actors import Person, new_key
 from support.faults import proxied
-from support.offices import ALICE, action, create, model, reading, refused, rule
+from support.offices import ALICE, action, create, model, reading, refused, rule, update
 from support.orders import EDIT, FIND, REFUND, SHOP, TABLES
 from support.servers import Server
-from support.stores import ID, outcome, race, until_waiting
+from support.stores import ID, SET, outcome, race, until_waiting
 
 pytestmark = pytest.mark.anyio
+
+IMPATIENT = "&connect_timeout=1&lock_timeout=1&statement_timeout=1"
 
 
 async def test_a_confirmed_write_takes_few_round_trips(open_office, postgresql):
@@ -158,11 +160,36 @@ async def test_a_prompt_that_another_replica_made_is_answered_under_the_same_loc
 async def test_a_server_that_falls_silent_is_given_up(open_office, server_database):
     await open_office(server_database, SHOP, TABLES)
     async with proxied(server_database) as proxy:
-        limits = "&connect_timeout=1&lock_timeout=1&statement_timeout=1"
-        office = await open_office(server_database, SHOP, url=proxy.url + limits)
+        office = await open_office(server_database, SHOP, url=proxy.url + IMPATIENT)
         await office.read(FIND)
         for relay in proxy.relays:
-            relay.client.pause_reading()
+            relay.stall()
         with refused("AUTHORIZATION_UNAVAILABLE"):
             await office.read(FIND)
         assert (await office.read(FIND))["items"]
+
+
+async def test_a_server_that_stops_reading_in_a_large_batch_is_given_up(open_office, postgresql):
+    names = [f"text{number}" for number in range(8)]
+    columns = ",".join(f"{name} TEXT NOT NULL DEFAULT repeat('x', 1500000)" for name in names)
+    documents = [
+        model("lab/thing", "things", {"id": ID} | dict.fromkeys(names, "string"), history=names),
+        action(SET, "lab/thing", allowedFields=names, steps=[update(copy="all")]),
+    ]
+    await open_office(postgresql, documents, f"CREATE TABLE things (id INTEGER PRIMARY KEY, {columns})")
+    postgresql.run("INSERT INTO things (id) VALUES (1)")
+    async with proxied(postgresql) as proxy:
+        office = await open_office(postgresql, documents, url=proxy.url + IMPATIENT)
+
+        def stall_at_the_history(sent):
+            for relay in proxy.relays:
+                if relay.sent is sent and b"x" * 2000 in sent[-1]:
+                    relay.stall()
+
+        proxy.arm(stall_at_the_history, delivered=True)
+        calling = asyncio.ensure_future(outcome(office.invoke(SET, dict.fromkeys(names, "y"), 1)))
+        await asyncio.wait([calling], timeout=30)  # Only so that a failure does not hang.
+        ended_by_itself = calling.done()
+        await proxy.reset_connections()
+        assert (ended_by_itself, await calling) == (True, "AUDIT_UNAVAILABLE")
+    assert office.count("capgate_receipts") == 0

@@ -128,7 +128,7 @@ class _Answers(asyncio.Protocol):
 
 class _Requests(asyncio.Protocol):
     def __init__(self, proxy):
-        self._proxy, self._sent, self._server = proxy, [], None
+        self._proxy, self.sent, self._server = proxy, [], None
 
     def connection_made(self, transport):
         self.client = transport
@@ -144,19 +144,23 @@ class _Requests(asyncio.Protocol):
         except OSError:
             self.client.close()
         else:
-            self._server.write(b"".join(self._sent))
+            self._server.write(b"".join(self.sent))
 
     def data_received(self, data):
-        self._sent.append(data)
+        self.sent.append(data)
         if self._server is None or self._server.is_closing():
             return
-        is_cut = self._proxy.cuts(self._sent)
+        is_cut = self._proxy.cuts(self.sent)
         if not is_cut or self._proxy.delivered:
             self._server.write(data)
         if is_cut:
             self.client.close()
         if b"COMMIT" in data.replace(b"COMMITTED", b"") or b"ROLLBACK" in data:
-            self._sent = []
+            self.sent = []
+
+    def stall(self):
+        self.client.pause_reading()
+        self._server.pause_reading()
 
     def connection_lost(self, error):
         self._proxy.relays.discard(self)

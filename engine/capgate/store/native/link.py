@@ -86,10 +86,9 @@ class Link(Session):
                 if not self._watching:
                     self._watch()
                 return await exchange
-        except TimeoutError:
-            self.fault = NoAnswer("the database did not answer")
         except Exception as error:
-            self.fault = self.translated(error)
+            is_silent = isinstance(error, TimeoutError) or patience.expired()
+            self.fault = NoAnswer("the database did not answer") if is_silent else self.translated(error)
             if self.fault is None:
                 raise
         finally:
@@ -106,4 +105,6 @@ class Link(Session):
             self._watching = True
             asyncio.get_running_loop().call_later(left, self._watch)
         else:
+            # Both: closing waits for a silent peer over TLS, and asyncpg can swallow a cancel in a large batch.
             patience.reschedule(0)
+            self.drop()
