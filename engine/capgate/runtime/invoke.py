@@ -4,7 +4,8 @@ Invariants:
 - Nothing is written without a ticket that was sealed for this caller and this request, and accepted in time.
 - No transaction, lock or connection is held between `propose` and `answer`.
 - The write, its receipt, the execution log and the audit outcome commit together, or not at all.
-- Before any refusal after step 4 the receipt is looked for again: a twin of the call may have just committed.
+- Before a caller who may run the action is refused after step 4, the receipt is looked for again: a twin of the call
+  may have just committed.
 """
 
 from collections.abc import Awaitable

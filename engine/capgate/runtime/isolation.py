@@ -125,7 +125,7 @@ async def write_isolated(
     async def attempt(session: Session) -> T:
         nonlocal tries, forecast
         tries += 1
-        # Every write takes its locks before it claims its key, or two tries of one call could deadlock.
+        # So that locks come before the claim of the key on every replica: two tries of a call would often deadlock.
         if forecast is None and not session.writes_alone:
             with suppress(CallError):  # The plan under the claim has the last word.
                 _, forecast = await plan_and_forecast(call, planning(), session)
