@@ -1,19 +1,16 @@
 """The audit as text, JSON and CSV, each written a batch at a time."""
 
-import json
 import sys
 from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from capgate.store.audit_search import FIELDS
-from capgate.text import printable
+from capgate.text import printable, quoted, to_json
 from capgate.values.canonical import JsonObject
 
 Batches = AsyncIterable[Iterable[JsonObject]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-# One encoder for every entry, where `quoted` makes one a call. Each line or cell goes through `printable` afterwards.
-_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 def text_lines(entry: JsonObject) -> Iterator[str]:
@@ -22,14 +19,14 @@ def text_lines(entry: JsonObject) -> Iterator[str]:
         outcome += " (repeat, no write)"
     elif entry["rule"] and outcome != "SUCCESS":
         outcome += f" ({entry['rule']})"
-    record = "" if entry["recordId"] is None else f" {_json(entry['recordId'])}"
+    record = "" if entry["recordId"] is None else f" {to_json(entry['recordId'])}"
     who = f"{entry['user'] or '-'} via {entry['client']}"
     yield printable(f"{entry['at'][:19]}Z  {who}  {entry['capability'] or '-'}{record}  {outcome}")
     for write in entry["writes"]:
         fields = {name: name for name in write["fields"]}
         for name, change in write["history"].items():
-            fields[name] = f"{name} {_json(change['old'])} → {_json(change['new'])}"
-        row = f"{write['object']} {_json(write['recordId'])}"
+            fields[name] = f"{name} {to_json(change['old'])} → {to_json(change['new'])}"
+        row = f"{write['object']} {to_json(write['recordId'])}"
         yield printable(f"    {write['operation'].lower()} {row}: {', '.join(fields.values())}")
 
 
@@ -48,7 +45,7 @@ async def write_json(batches: Batches) -> None:
     separator = "\n"
     sys.stdout.write("[")
     async for batch in batches:
-        sys.stdout.write(separator + ",\n".join(map(printable, map(_json, batch))))
+        sys.stdout.write(separator + ",\n".join(map(quoted, batch)))
         separator = ",\n"
     sys.stdout.write("\n]\n")
 
@@ -57,7 +54,7 @@ async def write_csv(batches: Batches) -> None:
     _write_lines([",".join([*FIELDS, "writes"])])
     async for batch in batches:
         *columns, writes = zip(*(entry.values() for entry in batch), strict=True)
-        cells = map(_cells, [*columns, [_json(each) for each in writes]])
+        cells = map(_cells, [*columns, [to_json(each) for each in writes]])
         _write_lines(map(",".join, zip(*cells, strict=True)))
 
 
@@ -69,7 +66,7 @@ def _cells(column: Sequence[str | bool | None]) -> Iterator[str]:
 
 def _cell(value: str | bool | None) -> str:
     """An apostrophe keeps a spreadsheet from running the text as a formula. `printable` leaves no line break."""
-    text = "" if value is None else printable(value if isinstance(value, str) else _json(value))
+    text = "" if value is None else printable(value if isinstance(value, str) else to_json(value))
     if text.lstrip().startswith(_FORMULA_STARTS):
         text = f"'{text}"
     return '"' + text.replace('"', '""') + '"' if '"' in text or "," in text else text

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 # Letters and marks that draw nothing, which `str.isprintable` lets through.
 _VARIATION_SELECTORS = map(chr, [*range(0x180B, 0x1810), *range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0)])
 _INVISIBLE = frozenset("\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0").union(_VARIATION_SELECTORS)
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
+to_json = json.JSONEncoder(ensure_ascii=False).encode
+"""Not yet safe to show: see `quoted`."""
 
 
 def printable(text: str) -> str:
@@ -24,7 +25,7 @@ def _is_visible(char: str) -> bool:
 
 def quoted(value: object) -> str:
     """A JSON value on one line, with nothing hidden in it."""
-    return printable(_to_json(value))
+    return printable(to_json(value))
 
 
 def ticked(text: str, limit: int = 80) -> str:

@@ -8,7 +8,7 @@ import pytest
 from support.actors import Person, new_key
 from support.offices import CAROL, action, create, model, refused, rule
 from support.orders import BY_COLUMN, EDIT, ID, MONEY, PLACE, REFUND, SHOP, TABLES, TWO_LINES, city_of
-from support.stores import outcome, race, until_waiting
+from support.stores import outcome, patient_url, race, racing_office, until_waiting
 
 pytestmark = pytest.mark.anyio
 
@@ -16,10 +16,8 @@ pytestmark = pytest.mark.anyio
 @pytest.fixture
 def replicas(open_office, server_database):
     async def replicas(*more, tables=TABLES):
-        url = f"{server_database.url}?lock_timeout=60&statement_timeout=60"
-        first = await open_office(server_database, [*SHOP, *more], tables, url=url)
-        await first.invoke(EDIT, {"note": "The first write of a snapshot runs alone."}, 3)
-        return first, await open_office(server_database, [*SHOP, *more], url=url)
+        first = await racing_office(open_office, server_database, [*SHOP, *more], tables)
+        return first, await open_office(server_database, [*SHOP, *more], url=patient_url(server_database))
 
     return replicas
 

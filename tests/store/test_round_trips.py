@@ -13,7 +13,7 @@ from support.faults import proxied
 from support.offices import ALICE, action, create, model, reading, refused, rule, update
 from support.orders import EDIT, FIND, REFUND, SHOP, TABLES
 from support.servers import Server
-from support.stores import ID, SET, outcome, race, until_waiting
+from support.stores import ID, SET, outcome, patient_url, race, racing_office, until_waiting
 
 pytestmark = pytest.mark.anyio
 
@@ -96,7 +96,7 @@ async def test_a_read_never_commits_what_a_view_writes(open_office, postgresql):
 
 
 async def test_a_slow_look_for_a_receipt_holds_up_no_read(open_office, postgresql):
-    office = await open_office(postgresql, SHOP, TABLES, url=f"{postgresql.url}?lock_timeout=60&statement_timeout=60")
+    office = await open_office(postgresql, SHOP, TABLES, url=patient_url(postgresql))
     with postgresql.transaction("LOCK TABLE capgate_receipts"):
         held = asyncio.ensure_future(office.invoke(EDIT, {"city": "Bergen"}, 1))
         await until_waiting(postgresql, 1, held)
@@ -106,9 +106,7 @@ async def test_a_slow_look_for_a_receipt_holds_up_no_read(open_office, postgresq
 
 
 async def test_tries_of_one_call_on_two_replicas_take_their_locks_in_one_order(open_office, postgresql, clock):
-    url = f"{postgresql.url}?lock_timeout=60&statement_timeout=60"
-    office = await open_office(postgresql, SHOP, TABLES, url=url)
-    await office.invoke(EDIT, {"note": "The first write of a snapshot runs alone."}, 3)
+    office, url = await racing_office(open_office, postgresql, SHOP, TABLES), patient_url(postgresql)
     # A transaction that is tried again claims its key again, and a sequence counts that even after a rollback.
     postgresql.run("""
         CREATE SEQUENCE claims; ALTER TABLE capgate_receipts ADD claim BIGINT;
@@ -133,9 +131,7 @@ async def test_a_write_locks_what_its_prompt_did_not_foresee(open_office, server
         steps=[create(object="shop/note", set={"body": "only one"})],
     )
     adding = action("shop.order.add", "shop/order", allowedFields=["city", "customer_id"], steps=[create(copy="all")])
-    url = f"{server_database.url}?lock_timeout=60&statement_timeout=60"
-    office = await open_office(server_database, [*SHOP, opening, adding], TABLES, url=url)
-    await office.invoke(EDIT, {"note": "The first write of a snapshot runs alone."}, 3)
+    office = await racing_office(open_office, server_database, [*SHOP, opening, adding], TABLES)
     person = Person(meanwhile=lambda: server_database.run("UPDATE orders SET customer_id = 9 WHERE id = 3"))
     calls = (
         office.invoke("shop.order.add", {"city": "Oslo", "customer_id": 9}),
@@ -145,9 +141,7 @@ async def test_a_write_locks_what_its_prompt_did_not_foresee(open_office, server
 
 
 async def test_a_prompt_that_another_replica_made_is_answered_under_the_same_locks(open_office, server_database, clock):
-    url = f"{server_database.url}?lock_timeout=60&statement_timeout=60"
-    office = await open_office(server_database, SHOP, TABLES, url=url)
-    await office.invoke(EDIT, {"note": "The first write of a snapshot runs alone."}, 3)
+    office, url = await racing_office(open_office, server_database, SHOP, TABLES), patient_url(server_database)
     request = {"capabilityCode": REFUND, "recordId": "1", "idempotencyKey": new_key(), "arguments": {"amount": "60"}}
     async with open_service(office.snapshot, url, clock=clock) as first:
         prompt = await first.propose(ALICE, request, "asked", can_confirm=True)

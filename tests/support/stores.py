@@ -6,6 +6,7 @@ import anyio
 
 import capgate
 from support.offices import action, create, model, reading, update
+from support.orders import EDIT
 
 ADD, SET, GET = "lab.thing.add", "lab.thing.set", "lab.thing.get"
 ID = {"type": "integer", "readOnly": True}
@@ -31,6 +32,18 @@ async def outcome(call):
         return (await call)["status"]
     except capgate.CallError as error:
         return error.code
+
+
+def patient_url(database):
+    """A call that a test holds up must not time out on a slow machine."""
+    return f"{database.url}?lock_timeout=60&statement_timeout=60"
+
+
+async def racing_office(open_office, database, documents, tables):
+    """An office of the shop whose next writes run side by side."""
+    office = await open_office(database, documents, tables, url=patient_url(database))
+    await office.invoke(EDIT, {"note": "The first write of a snapshot runs alone."}, 3)
+    return office
 
 
 async def until_waiting(database, count, *tasks):

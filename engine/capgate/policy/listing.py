@@ -15,10 +15,11 @@ def permitted(snapshot: Snapshot, caller: Caller | Identity, *, now: datetime | 
     if isinstance(caller, Identity):
         caller = resolve_caller(snapshot, caller)
     now = now or datetime.now(UTC)
+    one_by_one = singles_out_codes(caller)
     found: list[str] = []
     for permission in _granted(snapshot, caller.client).keys() & caller.permissions:
         for codes in _alike(snapshot, caller.client, permission):
-            if singles_out_codes(caller):
+            if one_by_one:
                 found += (code for code in codes if listed_access(snapshot, caller, code, now))
             elif listed_access(snapshot, caller, codes[0], now):
                 found += codes

@@ -25,7 +25,7 @@ from capgate.store.writing import row_lock
 T = TypeVar("T")
 
 _TRIES_BESIDE_OTHERS = 2
-_MOST_ROUNDS = 5
+_MOST_ROUNDS = 4
 
 
 class _MustRunAlone(Exception):
@@ -66,11 +66,12 @@ class Isolation:
         """
         if self.session.writes_alone:
             return await make_plan()
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(1 + _MOST_ROUNDS):
             plan = await make_plan()
             if self._needs is not None:
                 self._needs.planned(plan)
-            if not any([await self._lock_needs(), await self._lock_rows(plan)]):
+            lacked_locks, lacked_rows = await self._lock_needs(), await self._lock_rows(plan)
+            if not (lacked_locks or lacked_rows):
                 return plan
         raise _MustRunAlone
 
